@@ -1,0 +1,28 @@
+"""Exact classical dimensionality reduction on vectorised, threaded kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that the kernel functions never import scikit-learn.
+_MODULES = {
+    "kernels.neighbors.api": ["kneighbors", "kneighbors_graph", "radius_neighbors_graph"],
+    "kernels.pairwise.distances": ["pairwise_distances"],
+    "kernels.pairwise.similarities": ["pairwise_kernels"],
+    "kernels.paths.api": ["shortest_path"],
+    "manifold.isomap": ["Isomap"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)  # noqa: PLE0605
+
+
+def __getattr__(name: str) -> Any:
+    if name == "reference":
+        return import_module("fastdr.reference")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastdr' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"fastdr.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""The compiled kernels. Reach them through `fastdr.runtime.compiled`."""

@@ -1,0 +1,1 @@
+"""Distances, neighbours and shortest paths. Nothing here imports scikit-learn on loading."""

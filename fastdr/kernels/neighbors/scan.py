@@ -1,0 +1,217 @@
+"""The blocked route: filter all pairs in float32 under a rounding margin, then rank exactly."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastdr.kernels.metrics import Norm
+from fastdr.kernels.neighbors import projection
+from fastdr.kernels.neighbors.tree import partition
+from fastdr.kernels.pairwise.distances import power_of_two
+from fastdr.kernels.pairwise.tiles import sample_mean
+from fastdr.runtime import compiled
+from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.memory import aligned_empty
+from fastdr.runtime.threads import Workers
+
+REACH = 2.0**16  # how much larger than the points a query may be, before float32 overflows
+_ROUNDING = 2.0**-24
+_BLOCK = 192  # a multiple of every build's tile height and panel width
+_ORDERING_AXES = 8
+
+
+class Coordinates(NamedTuple):
+    """Rows as the filter sees them. All but `exact` and `whole` are in `order`, and padded."""
+
+    exact: np.ndarray
+    order: np.ndarray
+    columns: np.ndarray
+    bias: np.ndarray  # the filter's value starts as the sum of two of these
+    slack: np.ndarray
+    whole: np.ndarray | None  # every column in float32, if `columns` only give a bound
+
+
+def pair_seconds(norm: Norm, d: int) -> float:
+    """Estimate filtering one pair on all its columns."""
+    return (d + 6) * projection.COLUMN_SECONDS * (1 if norm <= Norm.SQEUCLIDEAN else 2.5)
+
+
+def build_seconds(n: int, d: int) -> float:
+    """Estimate preparing n rows."""
+    return 1e-4 + n * (1e-8 + 2.5e-9 * d)
+
+
+def ranking_seconds(n: int, d: int, k: int) -> float:
+    """Estimate keeping one query's list and ranking it."""
+    return k * ((1 + math.log(n / k)) * (1.5e-8 + 2e-10 * k) + 2e-10 * d) + 1e-7
+
+
+class Scan:
+    """The rows of X, packed for about so many `queries`, or if None for a search among them."""
+
+    def __init__(
+        self,
+        norm: Norm,
+        X: np.ndarray,
+        magnitude: float,
+        k: int,
+        queries: int | None,
+        workers: Workers,
+    ) -> None:
+        n, d = X.shape
+        self.norm, self.euclidean = norm, norm <= Norm.SQEUCLIDEAN
+        # Large units keep small differences clear of float32's underflow.
+        self.centre, self.scale = sample_mean(X), 2.0**24 / power_of_two(magnitude or 1.0)
+        self.seconds = pair_seconds(norm, d)
+        self.projection: projection.Projection | None = None
+        m = n if queries is None else queries
+        whole, plain = None, m * n * self.seconds / (2 if queries is None else 1)
+        with serial_blas():
+            if self.euclidean and d >= 32 and plain > 2 * projection.setup_seconds(n, d):
+                whole = self._centred(X, -(-d // 32) * 32, workers)[:n]
+                found = projection.find_projection(whole, d, k, workers)
+                if found is not None and found.seconds * m * n < plain:
+                    self.projection, self.seconds = found, found.seconds
+            self.points = self.coordinates(X, workers, whole if self.projection else None)
+
+        columns, width = self.points.columns, compiled.scan.PANEL_WIDTH
+        signs = np.full(columns.shape[1], -1 if self.euclidean else 1, np.float32)
+        stages = [0, d]
+        if self.projection is not None:
+            # Each stage ends with a residual column, which the next begins by taking back.
+            stages = [0] + [axes + 2 * i + 1 for i, axes in enumerate(self.projection.widths)]
+            signs[stages[1:-1]] = 1
+        self.stages = np.array(stages, np.int32)
+        blocks = columns[: -(-n // width) * width].reshape(-1, width, len(signs))
+        self.panels = aligned_empty((len(blocks), len(signs), width), np.float32)
+
+        def pack(start: int, stop: int) -> None:
+            turned = blocks[start:stop].transpose(0, 2, 1)
+            np.multiply(turned, signs[:, None], out=self.panels[start:stop])
+
+        workers.split(pack, len(blocks), 1e-9 * width * len(signs), "packing")
+        if self.projection is not None:
+            self.middles = blocks[:, :, : self.projection.widths[0]].mean(axis=1)
+
+    @property
+    def tolerance(self) -> float:
+        """The filter's error as a share of the true value."""
+        return 2 * _ROUNDING * (self.points.exact.shape[1] + 32)
+
+    def _centred(self, X: np.ndarray, width: int, workers: Workers) -> np.ndarray:
+        n, d = X.shape
+        out = aligned_empty((-(-n // _BLOCK) * _BLOCK, width), np.float32)
+        out[n:] = 0
+
+        def convert(start: int, stop: int) -> None:
+            compiled.scan.centre_rows(X[start:stop], self.centre, self.scale, out[start:stop])
+
+        workers.split(convert, n, 4e-10 * d + 2e-9, "centring")
+        return out
+
+    def _project(self, whole: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+        assert self.projection is not None
+        axes, widths, _ = self.projection
+        columns = np.empty((len(whole), widths[-1] + 2 * len(widths) - 1), np.float32)
+        squares = np.empty(len(whole))
+
+        def project(start: int, stop: int) -> None:
+            rows = whole[start:stop, : len(axes)].astype(np.float64)
+            squares[start:stop], projected = np.vecdot(rows, rows), rows @ axes
+            parts = []
+            for done, width in zip([0, *widths], widths, strict=False):
+                rest = projection.residuals(squares[start:stop], projected[:, :width])[:, None]
+                parts += [projected[:, done:width], rest, rest]
+            np.concatenate(parts[:-1], axis=1, out=columns[start:stop])
+
+        workers.split(project, len(whole), 2.5e-11 * axes.size, "projecting", 64, most=256)
+        return columns, squares
+
+    def coordinates(
+        self, X: np.ndarray, workers: Workers, whole: np.ndarray | None = None
+    ) -> Coordinates:
+        """Prepare rows for the filter."""
+        n, d = X.shape
+        order = np.arange(n, dtype=np.int32)
+        if self.projection is None:
+            columns = self._centred(X, d, workers)
+            sizes = np.vecdot(columns[:n], columns[:n])
+        else:
+            whole = self._centred(X, -(-d // 32) * 32, workers)[:n] if whole is None else whole
+            projected, sizes = self._project(whole, workers)
+            # Nearby rows share tiles, so most tiles fail at the first stage.
+            order = partition(np.ascontiguousarray(projected[:, :_ORDERING_AXES]), workers)[0]
+            columns = np.zeros((-(-n // _BLOCK) * _BLOCK, projected.shape[1]), np.float32)
+            columns[:n], sizes = projected[order], sizes[order]
+        bias, slack = np.full((2, len(columns)), np.inf, np.float32)
+        # A point's error is bounded through the query's own size, as |y| <= |x| + distance.
+        if self.euclidean:
+            bias[:n], slack[:n] = sizes / 2, 6 * _ROUNDING * (columns.shape[1] + 8) * sizes + 1e-34
+        else:
+            bias[:n], slack[:n] = 0, 4 * _ROUNDING * np.sqrt(sizes) * d**0.5 + 1e-18
+        return Coordinates(X, order, columns, bias, slack, whole)
+
+    def search(
+        self,
+        queries: np.ndarray | None,
+        workers: Workers,
+        target: tuple[np.ndarray, np.ndarray] | np.ndarray,
+    ) -> list[np.ndarray]:
+        """Fill the tables in `target`, or list pairs that may lie within the radii that it holds."""
+        with serial_blas():
+            asked = self.points if queries is None else self.coordinates(queries, workers)
+        (n, d), m = self.points.exact.shape, len(asked.order)
+        k = target[0].shape[1] if isinstance(target, tuple) else 0
+        limit = np.full(len(asked.bias), -np.inf, np.float32)
+        limit[:m] = np.finfo(np.float32).max
+        if not isinstance(target, tuple):
+            with np.errstate(over="ignore"):
+                reach = target[asked.order] * self.scale
+                if self.euclidean:
+                    reach *= (reach if self.norm == Norm.EUCLIDEAN else self.scale) / 2
+                limit[:m] = np.minimum(reach * (1 + self.tolerance) + asked.slack[:m], limit[:m])
+        scan = compiled.scan.Scan(
+            self.norm, asked, self.points, self.panels, self.stages, self.tolerance, k, limit
+        )
+        ranking = ranking_seconds(n, d, k or 10)
+        if queries is None and self.projection is None and n * n * self.seconds > 4e-3:
+            workers.split(scan.reset, m if k else 0, 1e-9 * k, "neighbours")
+            found = self._compare_halves(scan, workers)
+            workers.split(lambda a, b: scan.finish(a, b, *target), m if k else 0, ranking / 4, "")
+            return found
+
+        def search(start: int, stop: int) -> np.ndarray:
+            panels = np.arange(len(self.panels))
+            if self.projection is not None:  # nearest first, for tight limits early
+                gaps = self.middles - asked.columns[start:stop, : self.middles.shape[1]].mean(axis=0)
+                panels = np.argsort(np.vecdot(gaps, gaps))
+            if not k:
+                return scan.compare(start, stop, panels, False)
+            scan.reset(start, stop)
+            scan.compare(start, stop, panels, False)
+            return scan.finish(start, stop, *target)
+
+        most = 96 if self.projection is not None else 384
+        return workers.split(search, m, n * self.seconds + ranking, "neighbours", 48, most)
+
+    def _compare_halves(self, scan: "compiled.scan.Scan", workers: Workers) -> list[np.ndarray]:
+        # Each pair of blocks meets once and serves both. As in a round-robin tournament, no block
+        # plays twice in a round, so no two threads touch the same list.
+        n, width = len(self.points.order), compiled.scan.PANEL_WIDTH
+        largest = max(_BLOCK, math.sqrt(2e-2 / self.seconds))
+        count = 4 * workers.threads * math.ceil(n / largest / 4 / workers.threads)
+        edges = np.minimum(np.linspace(0, -(-n // _BLOCK), count + 1).round() * _BLOCK, n)
+        blocks = [(int(a), int(b)) for a, b in zip(edges, edges[1:], strict=False) if a < b]
+
+        def meet(pair: tuple[int, int]) -> np.ndarray:
+            rows, (first, last) = blocks[pair[0]], blocks[pair[1]]
+            panels = np.arange(first // width, -(-last // width))
+            return scan.compare(*rows, panels, pair[0] != pair[1])
+
+        found = []
+        for turn in workers.steps(range(len(blocks)), "neighbours"):
+            pairs = [(i, j) for i in range(len(blocks)) if i <= (j := (turn - i) % len(blocks))]
+            pairs.sort(key=lambda pair: pair[0] == pair[1])
+            found += workers.each(meet, pairs, n * n * self.seconds / len(blocks), "")
+        return found

@@ -1,0 +1,1 @@
+"""Distance and kernel matrices, tile by tile."""

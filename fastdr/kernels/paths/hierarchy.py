@@ -1,0 +1,46 @@
+"""A contraction hierarchy: shortcuts that let every shortest path climb, then descend."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastdr.kernels.graph import Graph
+from fastdr.runtime import compiled
+
+
+class Hierarchy(NamedTuple):
+    """Edges between vertices numbered by `rank`. Both graphs list each vertex's higher ends."""
+
+    rank: np.ndarray
+    upward: Graph
+    downward: Graph
+
+
+def _renumbered(graph: Graph, rank: np.ndarray) -> Graph:
+    return Graph.from_edges(graph.n, rank[graph.tails], rank[graph.head], graph.weight)
+
+
+def build_hierarchy(outgoing: Graph, incoming: Graph, budget: float) -> Hierarchy | None:
+    """Eliminate vertices by minimum degree, or give up if that takes over `budget` steps.
+
+    For an undirected graph, `incoming` is `outgoing` itself.
+    """
+    undirected = incoming is outgoing
+    pattern = outgoing if undirected else outgoing.simplified(backward=True)
+    eliminated = compiled.elimination.minimum_degree(pattern, budget)
+    if eliminated is None:
+        return None
+    order, start, later = eliminated
+    turn = np.empty_like(order)
+    turn[order] = np.arange(len(order))
+    # In postorder, a sweep finds the vertices that it reads still in cache.
+    rank = compiled.elimination.postorder(start, turn[later])[turn]
+    filled, below = compiled.elimination.sorted_fill(rank[order], start, rank[later])
+
+    forward = _renumbered(outgoing, rank)
+    backward = forward if undirected else _renumbered(incoming, rank)
+    ways = [
+        Graph(*filled, lengths).where(needed)
+        for lengths, needed in compiled.shortcuts.customize(forward, backward, filled, below)
+    ]
+    return Hierarchy(rank, ways[0], ways[-1])

@@ -1,0 +1,1 @@
+"""What every kernel needs: compiled modules, threads, input checks, memory and progress."""

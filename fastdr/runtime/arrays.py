@@ -1,0 +1,151 @@
+"""Turn users' arrays into what the kernels take, or say what is wrong with them."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastdr.runtime import compiled
+from fastdr.runtime.sparse import as_csr
+from fastdr.runtime.threads import Workers
+
+Matrix = Any  # a C-contiguous ndarray or a CSR array, of float32 or float64
+
+
+def float_type(*arrays: Any) -> type[np.floating]:
+    """Return float32 if every array is of that type, and float64 otherwise."""
+    single = all(array.dtype.kind == "f" and array.dtype.itemsize == 4 for array in arrays)
+    return np.float32 if single else np.float64
+
+
+def as_real(X: Any, name: str) -> np.ndarray:
+    """Return `X` as a C-contiguous float array of any shape, copying only if that is needed."""
+    try:
+        array = np.asarray(X)
+        if array.dtype.kind not in "biufOUSc":
+            raise TypeError(f"its dtype is {array.dtype}")
+        if array.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
+        if array.dtype.kind == "O" and hasattr(X, "isna"):  # pandas' NA is no float
+            array = np.where(np.asarray(X.isna()), np.nan, array)
+        with np.errstate(over="ignore"):
+            array = np.require(array, float_type(array), ["C", "A"])
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must be a rectangular array of real numbers: {error}.") from None
+    return np.where(X.mask, np.nan, array) if np.ma.is_masked(X) else array
+
+
+def as_matrix(
+    X: Any, name: str = "X", *, sparse: bool = True, finite: bool = True, least_rows: int = 1
+) -> Matrix:
+    """Return `X` as a non-empty float matrix. Sparse input becomes CSR, without repeats.
+
+    The result may share memory with `X` and must not be changed. A caller that passes
+    `finite=False` deals with NaN and infinity itself.
+    """
+    if sp.issparse(X) and not sparse:
+        raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray().")
+    array = X if sp.issparse(X) else as_real(X, name)
+    if array.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array for {name}, got shape {array.shape}. Reshape your data to one "
+            "row a sample: reshape(-1, 1) for one feature, reshape(1, -1) for one sample."
+        )
+    for what, size, least in zip(("sample", "feature"), array.shape, (least_rows, 1), strict=True):
+        if size < least:
+            raise ValueError(
+                f"{name} {'is too small' if size else 'is empty'}: it has {size} {what}(s) "
+                f"(shape={array.shape}) while a minimum of {least} is required."
+            )
+    if sp.issparse(array):
+        array = as_csr(array, name, canonical=True)
+        array.data = as_real(array.data, name)
+    if finite:
+        check_finite(array, name)
+    return array
+
+
+def values_of(X: Matrix) -> np.ndarray:
+    """Return the stored values of a matrix as a flat view."""
+    return X.data if sp.issparse(X) else X.reshape(-1)
+
+
+def refuse_entry(
+    X: Matrix, name: str, is_bad: Callable[[np.ndarray], np.ndarray], remedy: str
+) -> NoReturn:
+    """Raise ValueError, naming the first entry that `is_bad`."""
+    values = values_of(X)
+    at = int(np.argmax(is_bad(values)))
+    if sp.issparse(X):
+        row, column = int(np.searchsorted(X.indptr, at, side="right")) - 1, X.indices[at]
+    else:
+        row, column = divmod(at, X.shape[1])
+    what = "NaN" if np.isnan(values[at]) else str(values[at]).replace("inf", "infinity")
+    raise ValueError(f"{name} contains {what} at row {row}, column {column}. {remedy}")
+
+
+def check_finite(X: Matrix, name: str, workers: Workers | None = None) -> tuple[float, float]:
+    """Refuse NaN and infinity. Return the least and the greatest of zero and the values."""
+    values = values_of(X)
+    extremes = compiled.checks.extremes
+    if workers is None or len(values) < 1 << 21:
+        least, greatest = extremes(values)
+    else:
+        parts = workers.split(lambda a, b: extremes(values[a:b]), len(values), 3e-10, "checking")
+        least, greatest = float(np.min(parts)), float(np.max(parts))
+    if least != least:
+        refuse_entry(X, name, lambda v: ~np.isfinite(v), "Remove or fill in such values.")
+    return least, greatest
+
+
+def check_square(X: Matrix, name: str) -> None:
+    """Refuse a matrix that is not square."""
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"{name} must be square, but its shape is {X.shape}.")
+
+
+def check_distances(X: Matrix, name: str, workers: Workers | None = None) -> float:
+    """Refuse distances that are not finite, or negative beyond rounding; return the greatest."""
+    least, greatest = check_finite(X, name, workers)
+    margin = -100 * float(np.finfo(X.dtype).eps) * greatest
+    if least < margin:
+        remedy = "Negative values in data are not allowed for distances."
+        refuse_entry(X, name, lambda values: values < margin, remedy)
+    return greatest
+
+
+def check_symmetric(X: np.ndarray, name: str, magnitude: float, workers: Workers) -> None:
+    """Refuse a matrix that is not symmetric to rounding, given its largest magnitude."""
+    check_square(X, name)
+    margin = magnitude * (1e-5 if X.dtype == np.float32 else 1e-7)
+
+    def check(start: int, stop: int) -> tuple[int, int] | None:
+        if compiled.checks.asymmetry(X, start, stop) <= margin:
+            return None
+        gaps = np.abs(X[start:stop] - X[:, start:stop].T)
+        row, column = divmod(int(np.argmax(gaps > margin / 2)), len(X))
+        return start + row, column
+
+    found = workers.split(check, len(X), 5e-10 * len(X), "checking", multiple=64, most=256)
+    for i, j in filter(None, found):
+        raise ValueError(
+            f"{name} must be symmetric, but {name}[{i}, {j}] is {X[i, j]} and {name}[{j}, {i}] is "
+            f"{X[j, i]}. If both are meant, pass ({name} + {name}.T) / 2."
+        )
+
+
+def output_array(out: Any, shape: tuple[int, ...], *inputs: Any) -> np.ndarray:
+    """Check the user's `out` and return it as a plain ndarray."""
+    if not isinstance(out, np.ndarray) or out.dtype not in (np.float32, np.float64):
+        raise TypeError("out must be a NumPy array of float32 or float64, in native byte order.")
+    if out.shape != shape:
+        raise ValueError(f"out must have shape {shape}, not {out.shape}.")
+    if not (out.flags.c_contiguous and out.flags.writeable and out.flags.aligned):
+        raise ValueError("out must be writable, aligned and C-contiguous.")
+    for source in inputs:
+        values = getattr(source, "data", None) if sp.issparse(source) else source
+        if hasattr(values, "__array__") and np.may_share_memory(out, np.asarray(values)):
+            raise ValueError("out overlaps the input in memory; pass a separate array.")
+    return np.asarray(out)

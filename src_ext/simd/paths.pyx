@@ -1,0 +1,198 @@
+"""Shortest paths in sparse graphs: from one source at a time, or from a batch at once."""
+
+include "common.pxi"
+include "simd.pxi"
+include "edges.pxi"
+include "dijkstra.pxi"
+
+cdef enum:
+    WIDTH = 32
+    VECS = WIDTH // DLANES
+    NO_PREDECESSOR = -9999  # SciPy's mark
+
+BATCH_SIZE = WIDTH
+
+
+def dijkstra_rows(
+    graph, const int32_t[::1] sources, const int64_t[::1] rows, real[:, ::1] out,
+    int32_t[:, ::1] predecessors,
+):
+    """Write the distances from each source, and the predecessors unless None, to its row."""
+    cdef Edges g = edges_of(graph)
+    cdef Arena arena = Arena()
+    cdef Heap heap = new_heap(arena, g.n)
+    cdef double* distance = <double*>arena.take(g.n, 8)
+    cdef int32_t* before = NULL
+    cdef Py_ssize_t i, v
+    with nogil:
+        for i in range(sources.shape[0]):
+            if predecessors is not None:
+                before = &predecessors[rows[i], 0]
+                for v in range(g.n):
+                    before[v] = NO_PREDECESSOR
+            if real is double:
+                distance = &out[rows[i], 0]
+            dijkstra(&g, &heap, &sources[i], 1, distance, before, NULL)
+            if real is float:
+                for v in range(g.n):
+                    out[rows[i], v] = <float>distance[v]
+
+
+cdef inline void pull(Edges* incoming, Py_ssize_t v, const vd* distance, vd* best) noexcept nogil:
+    # Lower `best` by every edge into v, for all sources at once.
+    cdef Py_ssize_t e, k
+    cdef const vd* tail
+    cdef vd weight
+    for e in range(incoming.start[v], incoming.start[v + 1]):
+        tail, weight = distance + <Py_ssize_t>incoming.head[e] * VECS, dsplat(incoming.weight[e])
+        for k in range(VECS):
+            best[k] = vmin(best[k], tail[k] + weight)
+
+
+cdef inline void fill_infinite(vd* values) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(VECS):
+        values[k] = dsplat(INFINITY)
+
+
+@cython.final
+cdef class Batch:
+    """Distances from up to BATCH_SIZE distinct sources, vertex-major: an edge is a few vectors."""
+
+    cdef Arena arena
+    cdef Py_ssize_t n
+    cdef vd* distance
+    cdef uint8_t* marked
+    cdef int32_t* order
+    cdef Heap heap
+
+    def __cinit__(self, Py_ssize_t n):
+        self.arena, self.n = Arena(), n
+        self.distance = <vd*>self.arena.take(n, WIDTH * 8)
+        self.marked = <uint8_t*>self.arena.take(n, 1)
+        self.order = <int32_t*>self.arena.take(n, 4)
+        self.heap = new_heap(self.arena, n)
+
+    cdef inline double* lanes(self, Py_ssize_t v) noexcept nogil:
+        return <double*>(self.distance + v * VECS)
+
+    def relax(self, outgoing, incoming, const int32_t[::1] sources, double budget):
+        """Sweep to and fro until nothing changes. False if that takes over `budget` edge visits."""
+        cdef Edges ahead = edges_of(outgoing), behind = edges_of(incoming)
+        cdef Py_ssize_t i, k, e, v, reached, sweep = 0
+        cdef vd best[VECS]
+        cdef vd* distance = self.distance
+        cdef uint8_t* stale = self.marked
+        cdef unsigned int lowered
+        cdef bint changed = True
+        with nogil:
+            reached = dijkstra(
+                &ahead, &self.heap, &sources[0], sources.shape[0], self.lanes(0), NULL, self.order
+            )
+            for v in range(self.n):
+                fill_infinite(distance + v * VECS)
+            memset(stale, True, self.n)
+            for i in range(sources.shape[0]):
+                self.lanes(sources[i])[i] = 0
+            while changed and budget > 0:
+                changed, sweep, budget = False, sweep + 1, budget - reached // 4
+                for i in range(reached):
+                    v = self.order[i if sweep & 1 else reached - 1 - i]
+                    if not stale[v]:
+                        continue
+                    stale[v], lowered = False, 0
+                    fill_infinite(best)
+                    pull(&behind, v, distance, best)
+                    budget -= behind.start[v + 1] - behind.start[v] + 2
+                    for k in range(VECS):
+                        lowered |= lanes_lt(best[k], distance[v * VECS + k])
+                    if lowered:
+                        changed = True
+                        for k in range(VECS):
+                            distance[v * VECS + k] = vmin(best[k], distance[v * VECS + k])
+                        for e in range(ahead.start[v], ahead.start[v + 1]):
+                            stale[ahead.head[e]] = True
+        return not changed
+
+    def climb_and_descend(self, upward, downward, const int32_t[::1] sources):
+        """One sweep up a hierarchy and one down (PHAST; Delling, Goldberg, Nowatzyk, Werneck)."""
+        cdef Edges up = edges_of(upward), down = edges_of(downward)
+        cdef Py_ssize_t i, k, e, v, w
+        cdef vd best[VECS]
+        cdef vd* distance = self.distance
+        cdef uint8_t* reached = self.marked
+        with nogil:
+            memset(reached, False, self.n)
+            for i in range(sources.shape[0]):
+                fill_infinite(<vd*>self.lanes(sources[i]))
+                self.lanes(sources[i])[i], reached[sources[i]] = 0, True
+            for v in range(self.n):
+                if not reached[v]:
+                    continue
+                for e in range(up.start[v], up.start[v + 1]):
+                    w = up.head[e]
+                    if not reached[w]:
+                        reached[w] = True
+                        fill_infinite(distance + w * VECS)
+                    for k in range(VECS):
+                        distance[w * VECS + k] = vmin(
+                            distance[w * VECS + k], distance[v * VECS + k] + dsplat(up.weight[e])
+                        )
+            for v in range(self.n - 1, -1, -1):
+                for k in range(VECS):
+                    best[k] = dsplat(INFINITY)
+                    if reached[v]:
+                        best[k] = distance[v * VECS + k]
+                pull(&down, v, distance, best)
+                for k in range(VECS):
+                    distance[v * VECS + k] = best[k]
+
+    def store(self, const int32_t[::1] slot, const int64_t[::1] rows, real[:, ::1] out):
+        """Write each source's distances to its row. Vertex v is held at `slot[v]`."""
+        cdef Py_ssize_t v, i, k, count = rows.shape[0], whole = self.n - self.n % DLANES
+        cdef vd block[DLANES]
+        cdef real* row[WIDTH]
+        with nogil:
+            for i in range(count):
+                row[i] = &out[rows[i], 0]
+            for k in range((count + DLANES - 1) // DLANES):
+                for v from 0 <= v < whole by DLANES:
+                    for i in range(DLANES):
+                        block[i] = self.distance[<Py_ssize_t>slot[v + i] * VECS + k]
+                    vtranspose(block)
+                    for i in range(DLANES):
+                        if k * DLANES + i < count:
+                            vnarrow(row[k * DLANES + i] + v, block[i])
+            for v in range(whole, self.n):
+                for i in range(count):
+                    row[i][v] = <real>self.lanes(slot[v])[i]
+
+    def trace(
+        self, incoming, const int32_t[::1] slot, const int32_t[::1] sources,
+        const int64_t[::1] rows, int32_t[:, ::1] predecessors,
+    ):
+        """Write predecessors. False if one is no nearer the source, which could close a loop."""
+        cdef Edges g = edges_of(incoming)
+        cdef Py_ssize_t v, e, i, k
+        cdef vd best, tail, best_tail, through, before
+        cdef vmask better
+        cdef unsigned int doubtful
+        with nogil:
+            for v in range(self.n):
+                for k in range((sources.shape[0] + DLANES - 1) // DLANES):
+                    best, best_tail, before = dsplat(INFINITY), dsplat(-1), dsplat(NO_PREDECESSOR)
+                    for e in range(g.start[v], g.start[v + 1]):
+                        tail = self.distance[<Py_ssize_t>slot[g.head[e]] * VECS + k]
+                        through = tail + dsplat(g.weight[e])
+                        better = vlt(through, best)
+                        best, best_tail = vmin(best, through), vwhere(better, tail, best_tail)
+                        before = vwhere(better, dsplat(g.head[e]), before)
+                    doubtful = lanes_le(self.distance[<Py_ssize_t>slot[v] * VECS + k], best_tail)
+                    for i in range(k * DLANES, min((k + 1) * DLANES, sources.shape[0])):
+                        predecessors[rows[i], v] = <int32_t>(<double*>&before)[i - k * DLANES]
+                        if v == sources[i]:
+                            predecessors[rows[i], v] = NO_PREDECESSOR
+                        elif doubtful >> (i - k * DLANES) & 1:
+                            with gil:
+                                return False
+        return True

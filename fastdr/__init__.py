@@ -9,7 +9,10 @@ _MODULES = {
     "kernels.pairwise.distances": ["pairwise_distances"],
     "kernels.pairwise.similarities": ["pairwise_kernels"],
     "kernels.paths.api": ["shortest_path"],
+    "manifold.classical_mds": ["ClassicalMDS"],
     "manifold.isomap": ["Isomap"],
+    "manifold.kernel_pca": ["KernelPCA"],
+    "manifold.neighbors_transformer": ["KNeighborsTransformer"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)  # noqa: PLE0605

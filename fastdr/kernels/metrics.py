@@ -167,7 +167,9 @@ def compared_rows(
     X: Matrix, name: str, metric: Metric, sparse: bool, dtype: Any, workers: Workers
 ) -> tuple[Matrix, float]:
     """Check `X`. Return the rows that the metric's norm compares, and their largest magnitude."""
-    least, greatest = (0.0, 0.0) if metric.name == "nan_euclidean" else check_finite(X, name, workers)
+    least, greatest = (
+        (0.0, 0.0) if metric.name == "nan_euclidean" else check_finite(X, name, workers)
+    )
     X = in_form(X, sparse)
     if metric.angular and metric.norm is not None:
         return unit_rows(X, dtype, workers, centred=metric.name == "correlation"), 1.0

@@ -44,7 +44,9 @@ class NormSearch(Search):
         self.scan: scan.Scan | None = None
 
     def _prepared(self, queries: Matrix, workers: Workers) -> Matrix:
-        rows, size = compared_rows(queries, "queries", self.metric, self.sparse, np.float64, workers)
+        rows, size = compared_rows(
+            queries, "queries", self.metric, self.sparse, np.float64, workers
+        )
         if size > 1e140 * self.unit:
             raise ValueError(
                 f"queries reach {size:.0e}, too far beyond the rows of X to compare them in float64."
@@ -124,7 +126,9 @@ class NormSearch(Search):
         if k <= _MOST_LISTED or route == "scan":
             scanning = n * (self.scan.seconds if self.scan else scan.pair_seconds(norm, d))
             scanning *= 0.5 if queries is None else max(1, 12 / len(queries))
-            scanning += scan.ranking_seconds(n, d, k) + (not self.scan) * scan.build_seconds(n, d) / m
+            scanning += (
+                scan.ranking_seconds(n, d, k) + (not self.scan) * scan.build_seconds(n, d) / m
+            )
         building = (not self.tree) * tree.build_seconds(n, d) / m
         ceiling = min(blocks, scanning)
         sure = route == "tree" or (d <= _ALWAYS_TREE and k <= _MOST_LISTED and building < ceiling)

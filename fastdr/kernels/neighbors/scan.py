@@ -184,7 +184,9 @@ class Scan:
         def search(start: int, stop: int) -> np.ndarray:
             panels = np.arange(len(self.panels))
             if self.projection is not None:  # nearest first, for tight limits early
-                gaps = self.middles - asked.columns[start:stop, : self.middles.shape[1]].mean(axis=0)
+                gaps = self.middles - asked.columns[start:stop, : self.middles.shape[1]].mean(
+                    axis=0
+                )
                 panels = np.argsort(np.vecdot(gaps, gaps))
             if not k:
                 return scan.compare(start, stop, panels, False)

@@ -10,7 +10,7 @@ from fastdr.kernels.metrics import Metric, check_columns, compared_rows
 from fastdr.kernels.neighbors.blocks import Blocks, Tables, empty_tables, first_edges, sort_edges
 from fastdr.kernels.pairwise.foreign import ForeignTiles, with_statistics
 from fastdr.runtime import memory
-from fastdr.runtime.arrays import Matrix, check_distances, check_square
+from fastdr.runtime.arrays import Matrix, check_distances, check_square, check_symmetric
 from fastdr.runtime.checks import check_int
 from fastdr.runtime.sparse import MOST_ROWS
 from fastdr.runtime.threads import Workers
@@ -121,6 +121,8 @@ class PrecomputedSearch(Search):
         return queries
 
     def _blocks(self, queries: Matrix | None, workers: Workers) -> Blocks:
+        if queries is None:
+            check_symmetric(self.X, "X", self.magnitude, workers)
         matrix = self.X if queries is None else queries
         return Blocks(matrix.shape, lambda a, b: matrix[a:b], 4e-10, queries is None)
 

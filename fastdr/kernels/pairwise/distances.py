@@ -46,7 +46,10 @@ def compared_pair(
     right = left = left if sparse else left.astype(dtype, copy=False)
     if Y is not X:
         right, other = compared_rows(Y, "Y", metric, sparse, dtype, workers)
-        right, magnitude = right if sparse else right.astype(dtype, copy=False), max(magnitude, other)
+        right, magnitude = (
+            right if sparse else right.astype(dtype, copy=False),
+            max(magnitude, other),
+        )
     return left, right, magnitude
 
 

@@ -42,7 +42,7 @@ class Kernel:
         norm, link, takes = _KERNELS[self.name]
         assert norm is not None and link is not None
         gamma = self.params.get("gamma", 1 / X.shape[1]) if takes else 1.0
-        left, right, magnitude = compared_pair(Metric(self.name, {}, norm), X, Y, dtype, workers)
+        left, right, magnitude = compared_pair(Metric("kernel", {}, norm), X, Y, dtype, workers)
         if self.name == "cosine":
             same, left = left is right, _directions(left, dtype, workers)
             right = left if same else _directions(right, dtype, workers)

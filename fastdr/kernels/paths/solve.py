@@ -20,7 +20,9 @@ def _as_graph(edges: Edges) -> Graph:
     return Graph(start, heads[present], edges[present])
 
 
-def _dense_paths(edges: Edges, directed: bool, out: np.ndarray | None, workers: Workers) -> np.ndarray:
+def _dense_paths(
+    edges: Edges, directed: bool, out: np.ndarray | None, workers: Workers
+) -> np.ndarray:
     # Works in `out` if it is given.
     if isinstance(edges, Graph):
         if out is None:

@@ -1,0 +1,1 @@
+"""One module of benchmark jobs for each family of methods."""

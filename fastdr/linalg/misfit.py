@@ -1,0 +1,58 @@
+"""How far an embedding is from a matrix given as row blocks."""
+
+import numpy as np
+
+from fastdr.kernels.metrics import Norm
+from fastdr.kernels.pairwise.tiles import DirectTiles, Link, Recipe
+from fastdr.linalg.rows import Rows
+from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.threads import Workers
+
+
+def strain(rows: Rows, unit: float, embedding: np.ndarray, workers: Workers) -> float:
+    """Return the Frobenius norm of J A J - Z Z', for Z the embedding and A near `unit`."""
+    n = len(embedding)
+    means = rows.times(np.full((1, n), 1 / n / unit), workers)
+    points, ones = embedding / np.sqrt(np.float64(unit)), np.ones((n, 1))
+    left, right = np.hstack([points, means - means.mean(), ones]), np.hstack([points, ones, means])
+
+    def squares(start: int, stop: int) -> float:
+        misfit = rows.entries(rows.block(start, stop), unit)
+        misfit -= left[start:stop] @ right.T
+        return float(np.vdot(misfit, misfit))
+
+    with serial_blas():
+        parts = workers.split(squares, n, 2e-9 * n, "strain", most=max(1, 2**16 // n))
+    return float(np.sqrt(np.sum(parts))) * unit
+
+
+def residual_variances(
+    rows: Rows, unit: float, embedding: np.ndarray, workers: Workers
+) -> np.ndarray:
+    """Return 1 - r**2 between distances, near sqrt(unit), and those in the first 1, 2... axes."""
+    (n, k), scale = embedding.shape, np.float64(unit) ** -0.5
+    recipe = Recipe(Norm.SQEUCLIDEAN, link=Link.ROOT)
+    spaces = [np.ascontiguousarray(embedding[:, : axes + 1] * scale) for axes in range(k)]
+    tiles = [DirectTiles(recipe, points, points) for points in spaces]
+
+    def sums(start: int, stop: int) -> list[tuple[float, float, float]]:
+        # Each pair once: the part of the block below the diagonal.
+        below = np.tri(stop - start, k=-1)
+        given = rows.block(start, stop)[:, :stop] * scale
+        given[:, start:] *= below
+        found, embedded = [(given.sum(), np.vdot(given, given), 0.0)], np.empty_like(given)
+        for source in tiles:
+            source.write(slice(start, stop), slice(0, stop), embedded)
+            embedded[:, start:] *= below
+            found.append((embedded.sum(), np.vdot(embedded, embedded), np.vdot(embedded, given)))
+        return found
+
+    with serial_blas():
+        parts = workers.split(sums, n, 1e-9 * n * k, "residual variance", most=max(24, 2**16 // n))
+    mean, square, cross = np.sum(parts, axis=0).T / (n * (n - 1) / 2)
+    variance = square - mean**2
+    variance[variance <= 1e-14 * square] = 0
+    product = variance[0] * variance[1:]
+    explained = (cross[1:] - mean[0] * mean[1:]) ** 2 / np.where(product > 0, product, np.inf)
+    # Equal distances have no variance to leave unexplained.
+    return np.clip(1 - explained, 0, 1) * (variance[0] > 0)

@@ -1,0 +1,18 @@
+"""Textbook pure-Python versions: the tests' oracle and the benchmarks' baseline.
+
+The loops are Python's own. NumPy holds the results and solves the dense eigenproblems. Nothing
+here checks its input, or shares code with the rest of fastdr.
+"""
+
+from fastdr.reference.kernels import kneighbors, pairwise_distances, pairwise_kernels, shortest_path
+from fastdr.reference.spectral import ClassicalMDS, Isomap, KernelPCA
+
+__all__ = [
+    "ClassicalMDS",
+    "Isomap",
+    "KernelPCA",
+    "kneighbors",
+    "pairwise_distances",
+    "pairwise_kernels",
+    "shortest_path",
+]

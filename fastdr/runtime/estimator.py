@@ -1,0 +1,99 @@
+"""The estimator protocol as fastdr follows it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from fastdr.runtime.arrays import Matrix, as_matrix, check_finite
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _atomic(method: Method, forget: bool) -> Method:
+    @wraps(method)
+    def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            for name in before if forget else ():
+                if name.endswith("_") or name in self._derived:
+                    delattr(self, name)
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
+def fits(method: Method) -> Method:
+    """Start a method from an unfitted estimator, and undo all of it if it fails."""
+    return _atomic(method, forget=True)
+
+
+def updates(method: Method) -> Method:
+    """Undo a method's assignments if it fails. It must change no array in place."""
+    return _atomic(method, forget=False)
+
+
+def private_copy(array: Matrix, given: Any) -> Matrix:
+    """Return `array`, checked from `given`, in memory that the caller cannot change later."""
+    arrays = isinstance(array, np.ndarray) and isinstance(given, np.ndarray)
+    return array if arrays and not np.may_share_memory(array, given) else array.copy()
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The base of every fastdr estimator."""
+
+    # Cached properties: rebuilt from the fitted arrays when needed, and left out of pickles.
+    _derived: tuple[str, ...] = ()
+    _takes_sparse = True
+    _n_features_out: int
+
+    def __init_subclass__(cls, public: bool = False, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if public:  # pickles name the package alone, so files can move
+            cls.__module__ = "fastdr"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._derived}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = self._takes_sparse
+        metric = getattr(self, "metric", getattr(self, "kernel", None))
+        tags.input_tags.pairwise = metric in ("precomputed", "similarity")
+        tags.input_tags.positive_only = getattr(self, "metric", None) == "precomputed"
+        tags.input_tags.allow_nan = metric == "nan_euclidean"
+        return tags
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+
+    def _read(self, X: Any, *, first: bool, finite: bool = False, least_rows: int = 1) -> Matrix:
+        # Convert X, and record its columns or compare them with those recorded.
+        if not first:
+            self._check_fitted()
+        matrix = as_matrix(X, sparse=self._takes_sparse, finite=False, least_rows=least_rows)
+        plain = type(X) is np.ndarray and "feature_names_in_" not in vars(self)
+        if plain and first:
+            self.n_features_in_ = matrix.shape[1]
+        elif not plain or matrix.shape[1] != self.n_features_in_:
+            if not first and matrix.shape[1] != self.n_features_in_:
+                check_finite(matrix, "X")  # scikit-learn's protocol reports this first
+            named = X if hasattr(X, "columns") else matrix
+            validate_data(self, named, reset=first, skip_check_array=True)
+        if finite:
+            check_finite(matrix, "X")
+        return matrix

@@ -1,0 +1,101 @@
+"""The rules that hold for every estimator."""
+
+import pickle
+import pickletools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastdr
+from fastdr.runtime.threads import Workers
+from tests.support import normal
+
+ESTIMATORS = [
+    fastdr.Isomap(),
+    fastdr.KernelPCA(2),
+    fastdr.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
+    fastdr.ClassicalMDS(),
+    fastdr.ClassicalMDS(metric="cityblock"),
+    fastdr.KNeighborsTransformer(),
+]
+every_estimator = pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
+X = normal(160, 5) ** 3 @ normal(5, 5, seed=1)
+y = np.arange(160) % 3
+
+
+def dense(result):
+    return result.toarray() if hasattr(result, "toarray") else result
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [*ESTIMATORS, fastdr.ClassicalMDS(metric="precomputed"), fastdr.KernelPCA(kernel="precomputed")]
+)
+def test_scikit_learn_protocol(estimator, check):
+    check(estimator)
+
+
+@every_estimator
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_repeatable_answer(model, dtype):
+    rows = X.astype(dtype)
+    rows.flags.writeable = False
+    found = dense(clone(model).fit_transform(rows, y))
+    assert found.dtype == dtype
+    assert_array_equal(dense(clone(model).fit_transform(rows, y)), found)
+    again = dense(clone(model).fit(rows, y).transform(rows))
+    assert_allclose(again, found, atol=(1e-4 if dtype == np.float32 else 1e-7) * found.std())
+
+
+@every_estimator
+def test_pickle_names_only_the_package(model):
+    fitted = clone(model).fit(X, y)
+    expected, stored = dense(fitted.transform(X[:9] + 0.1)), pickle.dumps(fitted)
+    names = [text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)]
+    assert [name for name in names if name.startswith("fastdr")] == ["fastdr"]
+    assert_array_equal(dense(pickle.loads(stored).transform(X[:9] + 0.1)), expected)
+
+
+@every_estimator
+def test_later_changes_to_the_input_do_no_harm(model):
+    rows = X.copy()
+    fitted = clone(model).fit(rows, y)
+    expected = dense(fitted.transform(X))
+    rows[:] = 0
+    assert_array_equal(dense(fitted.transform(X)), expected)
+
+
+@every_estimator
+def test_failed_fit_changes_nothing(model, monkeypatch):
+    model = clone(model)
+    with pytest.raises(ValueError, match="NaN at row 0, column 0"):
+        model.fit(X * np.nan, y)
+    with pytest.raises(NotFittedError):
+        model.transform(X)
+    before = dict(vars(model.fit(X, y)))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Workers, "each", interrupt)
+    monkeypatch.setattr("fastdr.kernels.neighbors.norm_search.compared_rows", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X[:99, :4], y[:99])
+    assert vars(model).keys() == before.keys()
+    assert all(vars(model)[name] is value for name, value in before.items())
+
+
+@every_estimator
+def test_frames(model):
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    fitted = clone(model).fit(frame, y)
+    assert fitted.feature_names_in_.tolist() == list("abcde")
+    assert len(fitted.get_feature_names_out()) == fitted.transform(frame).shape[1]
+    with pytest.raises(ValueError, match="feature names"):
+        fitted.transform(frame[list("edcba")])
+    assert not hasattr(fitted.fit(X, y), "feature_names_in_")

@@ -4,6 +4,8 @@ BIN = .venv/bin
 BUILD_INPUTS = pyproject.toml setup.py $(wildcard src_ext/*.* src_ext/simd/*)
 PEERS = tapkee scikit-learn-intelex faiss-cpu pykdtree scikit-bio
 
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
 .PHONY: demo test lint bench clean
 
 demo: .venv/built

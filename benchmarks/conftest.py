@@ -15,7 +15,7 @@ from fastdr.runtime.threads import thread_count
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 HEADER = [
-    "| job | fastdr | fastest peer | ratio | target | difference | extra memory | other contenders |",
+    "| job | fastdr | fastest peer | ratio | target | difference | extra memory | others |",
     "|---|---|---|---|---|---|---|---|",
 ]
 LIBRARIES = "numpy scipy scikit-learn scikit-learn-intelex tapkee faiss-cpu pykdtree scikit-bio"
@@ -34,6 +34,7 @@ results = defaultdict(dict)
 def record():
     def add(job, name, *result):
         results[job.family, job.name][name] = Result(*result)
+        write_page()  # at once, so that a long run can be cut short
 
     return add
 
@@ -85,9 +86,7 @@ def machine():
     )
 
 
-def pytest_sessionfinish():
-    if not results:
-        return
+def write_page():
     from benchmarks.test_speed import JOBS
 
     text = PAGE.read_text()
@@ -97,7 +96,7 @@ def pytest_sessionfinish():
         rows = []
         for job in (job for job in JOBS if job.family == family):
             times = results.get((family, job.name), {})
-            rows.append(row(job, times) if "fastdr" in times else old.get(job.name))
+            rows.append(row(job, dict(times)) if "fastdr" in times else old.get(job.name))
         text = pattern.sub("\n".join([*HEADER, *filter(None, rows), ""]), text)
     text = re.sub(r"(?<=<!-- machine -->\n).*", machine(), text)
     PAGE.write_text(text)

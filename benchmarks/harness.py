@@ -47,4 +47,4 @@ def some_rows(matrix, _given=None):
 
 
 def relative(found, expected):
-    return float(np.abs(found - expected).max() / np.abs(expected).max())
+    return float(np.abs(found - expected).max() / (np.abs(expected).max() or 1))

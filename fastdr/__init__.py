@@ -1,21 +1,23 @@
 """Exact classical dimensionality reduction on vectorised, threaded kernels."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 # Names load on first use, so that the kernel functions never import scikit-learn.
 _MODULES = {
     "kernels.neighbors.api": ["kneighbors", "kneighbors_graph", "radius_neighbors_graph"],
     "kernels.pairwise.distances": ["pairwise_distances"],
     "kernels.pairwise.similarities": ["pairwise_kernels"],
+    "kernels.patches": ["barycenter_graph"],
     "kernels.paths.api": ["shortest_path"],
     "manifold.classical_mds": ["ClassicalMDS"],
     "manifold.isomap": ["Isomap"],
     "manifold.kernel_pca": ["KernelPCA"],
+    "manifold.locally_linear": ["LocallyLinearEmbedding"],
     "manifold.neighbors_transformer": ["KNeighborsTransformer"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOMES)  # noqa: PLE0605
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -35,9 +35,8 @@ def main(picture: str = "demo.png", rows: int = 5000) -> None:
         signs = np.sign((ours * theirs).sum(axis=0))
         difference = np.abs(ours * signs - theirs).max() / theirs.std()
         title = f"{name}, {len(X):,} rows"
-        print(
-            f"{title:<22}{seconds:>8.3f} s{slower:>13.3f} s{slower / seconds:>7.0f}x{difference:>12.0e}"
-        )
+        times = f"{seconds:>8.3f} s{slower:>13.3f} s{slower / seconds:>7.0f}x"
+        print(f"{title:<22}{times}{difference:>12.0e}")
         axes.scatter(*ours.T, c=colours, cmap=palette, s=5, linewidths=0)
         axes.set(title=title, xticks=[], yticks=[])
     figure.savefig(picture, dpi=100)

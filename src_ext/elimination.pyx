@@ -1,184 +1,214 @@
-"""Orders of elimination for sparse symmetric patterns."""
+"""Approximate minimum degree (Amestoy, Davis and Duff), on the quotient graph."""
 
 include "common.pxi"
 include "edges.pxi"
 
 cdef enum:
     VERTEX  # not yet eliminated
+    MERGED  # to be eliminated along with `parent`
     CLIQUE  # eliminated: it stands for the clique on its remaining neighbours
-    ABSORBED  # its clique lies within a later one
+    ABSORBED  # its clique lies within that of `parent`
 
 cdef struct Node:
-    int32_t state, links, degree, previous, next
+    int32_t state
+    int32_t weight  # the vertices that it stands for, or those in its clique
+    int32_t outside  # the weight that it adds to a member of the newest clique
     int32_t stamp  # the last step that touched it
-    int32_t size, outside  # a clique's members, and those not in the newest clique
+    int32_t links, degree, previous, next, parent, size
     int64_t members
 
+cdef struct Quotient:
+    Node* nodes
+    const int64_t* start
+    int32_t* links  # each vertex's neighbouring vertices and cliques
+    int32_t* by_degree
+    int32_t* by_hash
+    int32_t* seen
+    int32_t step, pivot
 
-cdef inline void enlist(Node* nodes, int32_t* first, int32_t v) noexcept nogil:
-    cdef int32_t after = first[nodes[v].degree]
-    nodes[v].previous, nodes[v].next, first[nodes[v].degree] = -1, after, v
+
+cdef inline void enlist(Quotient* q, int32_t v) noexcept nogil:
+    cdef int32_t after = q.by_degree[q.nodes[v].degree]
+    q.nodes[v].previous, q.nodes[v].next, q.by_degree[q.nodes[v].degree] = -1, after, v
     if after >= 0:
-        nodes[after].previous = v
+        q.nodes[after].previous = v
 
 
-cdef inline void delist(Node* nodes, int32_t* first, int32_t v) noexcept nogil:
-    if nodes[v].previous >= 0:
-        nodes[nodes[v].previous].next = nodes[v].next
+cdef inline void delist(Quotient* q, int32_t v) noexcept nogil:
+    cdef Node* node = &q.nodes[v]
+    if node.previous >= 0:
+        q.nodes[node.previous].next = node.next
     else:
-        first[nodes[v].degree] = nodes[v].next
-    if nodes[v].next >= 0:
-        nodes[nodes[v].next].previous = nodes[v].previous
+        q.by_degree[node.degree] = node.next
+    if node.next >= 0:
+        q.nodes[node.next].previous = node.previous
 
 
-cdef inline int32_t merge_cliques(
-    Node* nodes, const int32_t* links, int32_t pivot, int32_t step, const int32_t* fill,
-    int32_t* clique,
-) noexcept nogil:
-    # Write the pivot's neighbours, direct or through a clique, and return their number.
-    cdef int32_t v, size = 0
-    cdef Py_ssize_t i, j, count
+cdef inline int32_t form_clique(Quotient* q, const int32_t* pool, int32_t* clique) noexcept nogil:
+    # List the pivot's neighbours, direct or through a clique, and return their number.
+    cdef int32_t size = 0
+    cdef Py_ssize_t e, j, count
     cdef const int32_t* members
-    cdef Node* link
-    nodes[pivot].stamp = step
-    for i in range(nodes[pivot].links):
-        link = &nodes[links[i]]
-        members, count = &links[i], link.state == VERTEX
-        if link.state == CLIQUE:
-            members, count, link.state = fill + link.members, link.size, ABSORBED
+    cdef Node* node
+    q.nodes[q.pivot].stamp, q.nodes[q.pivot].outside = q.step, 0
+    for e in range(q.start[q.pivot], q.start[q.pivot] + q.nodes[q.pivot].links):
+        node, members, count = &q.nodes[q.links[e]], &q.links[e], 1
+        if node.state == CLIQUE:
+            members, count = pool + node.members, node.size
+            node.state, node.parent, node.outside = ABSORBED, q.pivot, 0
         for j in range(count):
-            v = members[j]
-            clique[size] = v
-            size += nodes[v].stamp != step
-            nodes[v].stamp = step
+            node = &q.nodes[members[j]]
+            if node.state == VERTEX and node.stamp != q.step:
+                node.stamp, node.outside, clique[size] = q.step, 0, members[j]
+                size += 1
     return size
 
 
-cdef inline int64_t relink(
-    Node* nodes, int32_t* links, int32_t v, int32_t pivot, int32_t step
-) noexcept nogil:
-    # Replace the links of v that the new clique covers, and bound its degree outside it.
-    cdef Py_ssize_t i, kept = 0
-    cdef int64_t degree = 0, adds
+cdef inline void subtract_member(Quotient* q, int32_t v) noexcept nogil:
+    cdef Py_ssize_t e
     cdef Node* link
-    for i in range(nodes[v].links):
-        link = &nodes[links[i]]
-        adds = (link.state == CLIQUE) * link.outside + (link.state == VERTEX) * (link.stamp != step)
+    for e in range(q.start[v], q.start[v] + q.nodes[v].links):
+        link = &q.nodes[q.links[e]]
+        if link.state == CLIQUE:
+            link.outside = (link.outside if link.stamp == q.step else link.weight) - q.nodes[v].weight
+            link.stamp = q.step
+
+
+cdef inline int64_t relink(Quotient* q, int32_t v) noexcept nogil:
+    # Replace the links that the new clique covers. Returns a bound on the degree outside it, and
+    # leaves a hash of the links in `previous`.
+    cdef int32_t* links = q.links + q.start[v]
+    cdef Py_ssize_t i, kept = 0
+    cdef int64_t degree = 0
+    cdef uint32_t total = 0
+    cdef Node* link
+    for i in range(q.nodes[v].links):
+        link = &q.nodes[links[i]]
+        if link.outside == 0 and link.state == CLIQUE:
+            link.state, link.parent = ABSORBED, q.pivot
         links[kept] = links[i]
-        kept += adds > 0
-        degree += adds
-        if link.state == CLIQUE and adds == 0 and links[i] != pivot:
-            link.state = ABSORBED
-    links[kept] = pivot
-    nodes[v].links = kept + 1
+        total += <uint32_t>links[i] * (link.outside > 0)
+        kept += link.outside > 0
+        degree += link.outside
+    links[kept] = q.pivot
+    q.nodes[v].links, q.nodes[v].previous = kept + 1, total & 0x7fffffff
     return degree
 
 
-def minimum_degree(graph, double budget):
-    """Order a simple undirected graph by approximate minimum degree (Amestoy, Davis and Duff).
+cdef inline void merge_twins(Quotient* q, int32_t v) noexcept nogil:
+    # Merge the later vertices in v's hash chain that have exactly its links.
+    cdef Node* node = &q.nodes[v]
+    cdef Node* twin
+    cdef int32_t w = node.next
+    cdef Py_ssize_t i, same
+    while w >= 0:
+        twin = &q.nodes[w]
+        if twin.state == VERTEX and twin.previous == node.previous and twin.links == node.links:
+            for i in range(node.links):
+                q.seen[q.links[q.start[v] + i]] = v
+            same = 0
+            for i in range(node.links):
+                same += q.seen[q.links[q.start[w] + i]] == v
+            for i in range(node.links):
+                q.seen[q.links[q.start[v] + i]] = -1
+            if same == node.links:
+                node.weight += twin.weight
+                twin.state, twin.parent = MERGED, v
+        w = twin.next
 
-    Returns the order and, as CSR rows in that order, each vertex's neighbours when its turn
-    comes. Returns None as soon as the squares of their counts are set to sum past `budget`.
+
+cdef inline int32_t update_members(Quotient* q, const int32_t* clique, int32_t size) noexcept nogil:
+    # Returns the weight of the members that have no other links, and so go with the pivot.
+    cdef Py_ssize_t i, slot
+    cdef int32_t along = 0
+    cdef int64_t degree
+    cdef Node* node
+    for i in range(size):
+        delist(q, clique[i])
+        subtract_member(q, clique[i])
+        q.by_hash[i] = -1
+    for i in range(size):
+        node, degree = &q.nodes[clique[i]], relink(q, clique[i])
+        if degree == 0:
+            node.state, node.parent, along = MERGED, q.pivot, along + node.weight
+        else:
+            slot = <uint64_t>(<uint32_t>node.previous * 2654435761U) * size >> 32
+            node.degree, node.next = min(degree, node.degree), q.by_hash[slot]
+            q.by_hash[slot] = clique[i]
+    for i in range(size - 1, -1, -1):
+        if q.nodes[clique[i]].state == VERTEX:
+            merge_twins(q, clique[i])
+    return along
+
+
+def minimum_degree(graph, double budget):
+    """Group the vertices of a simple undirected graph into fronts, in order of elimination.
+
+    Returns each vertex's front, and for each front its parent (or -1), its own number of
+    vertices and the number of later ones that they touch. Returns None as soon as it is plain
+    that the squares of the vertices' degrees at their turn will sum past `budget`.
     """
     cdef Edges g = edges_of(graph)
     cdef Arena arena = Arena()
-    cdef IntList fill = IntList()
+    cdef IntList pool = IntList()
     cdef Node* nodes = <Node*>arena.take(g.n, sizeof(Node))
-    cdef int32_t* first = <int32_t*>arena.take(g.n + 1, 4)
-    cdef int32_t* links = <int32_t*>arena.take(g.start[g.n], 4)
-    orders, starts = np.empty(g.n, np.int32), np.zeros(g.n + 1, np.int64)
-    cdef int32_t[::1] order = orders
-    cdef int64_t[::1] start = starts
-    cdef int32_t step, v, pivot, size, least = 0
-    cdef Py_ssize_t i, e, work = 0
-    cdef int64_t degree
+    cdef Quotient q = Quotient(
+        nodes, g.start, <int32_t*>arena.take(g.start[g.n], 4), <int32_t*>arena.take(g.n + 1, 4),
+        <int32_t*>arena.take(g.n, 4), <int32_t*>arena.take(g.n, 4), 0, 0,
+    )
+    table = np.empty((4, g.n), np.int32)
+    cdef int32_t[::1] front = table[0], parent = table[1], own = table[2], boundary = table[3]
+    cdef int32_t v, size, mass, least = 0, left = g.n
+    cdef Py_ssize_t i, work = 0
     cdef int32_t* clique
-    cdef Node* link
+    cdef Node* node
     with nogil:
-        memcpy(links, g.head, g.start[g.n] * 4)
-        memset(first, -1, (g.n + 1) * 4)
+        memcpy(q.links, g.head, g.start[g.n] * 4)
+        memset(q.by_degree, -1, (g.n + 1) * 4)
         for v in range(g.n):
-            nodes[v].state, nodes[v].stamp, nodes[v].outside, nodes[v].size = VERTEX, -1, 0, 0
-            nodes[v].links = nodes[v].degree = g.start[v + 1] - g.start[v]
-            enlist(nodes, first, v)
-        for step in range(g.n):
-            while first[least] < 0:
+            size, q.seen[v], front[v] = g.start[v + 1] - g.start[v], -1, -1
+            nodes[v] = Node(VERTEX, 1, 1, -1, size, size, -1, -1, -1, 0, 0)
+            enlist(&q, v)
+        while left and pool.reserve(left):
+            while q.by_degree[least] < 0:
                 least += 1
-            if not fill.reserve(g.n - step + 1):
-                break
-            pivot = order[step] = first[least]
-            delist(nodes, first, pivot)
-            clique = fill.items + fill.size
-            size = merge_cliques(nodes, links + g.start[pivot], pivot, step, fill.items, clique)
-            budget -= <double>size * size
-            if budget < <double>size * size * min(g.n - step, 8 * <int64_t>size) / 3:
+            q.pivot, clique, mass = q.by_degree[least], pool.items + pool.size, 0
+            delist(&q, q.pivot)
+            size = form_clique(&q, pool.items, clique)
+            for i in range(size):
+                mass += nodes[clique[i]].weight
+                work += nodes[clique[i]].links
+                budget -= 4 * nodes[clique[i]].links
+            v = update_members(&q, clique, size)
+            node, mass = &nodes[q.pivot], mass - v
+            front[q.pivot], own[q.step], boundary[q.step] = q.step, node.weight + v, mass
+            left -= own[q.step]
+            node.state, node.weight, node.members = CLIQUE, mass, pool.size
+            for i in range(size):
+                v = clique[i]
+                if nodes[v].state == VERTEX:
+                    nodes[v].outside = nodes[v].weight
+                    nodes[v].degree = min(<int64_t>nodes[v].degree + mass, left) - nodes[v].weight
+                    enlist(&q, v)
+                    least, clique[node.size] = min(least, nodes[v].degree), v
+                    node.size += 1
+            pool.size += node.size
+            budget -= own[q.step] * (mass + own[q.step] / 2.0) ** 2
+            q.step += 1
+            if budget < <double>mass * mass * min(left, 8 * <int64_t>mass) / 3:
                 with gil:
                     return None
-            for i in range(size):
-                v = clique[i]
-                for e in range(g.start[v], g.start[v] + nodes[v].links):
-                    link = &nodes[links[e]]
-                    if link.state == CLIQUE:
-                        link.outside = (link.outside if link.stamp == step else link.size) - 1
-                        link.stamp = step
-                budget -= 4 * nodes[v].links
-                work += nodes[v].links
-            nodes[pivot].state, nodes[pivot].outside = CLIQUE, 0
-            nodes[pivot].members, nodes[pivot].size = fill.size, size
-            for i in range(size):
-                v = clique[i]
-                degree = min(relink(nodes, links + g.start[v], v, pivot, step), nodes[v].degree)
-                delist(nodes, first, v)
-                nodes[v].degree = min(degree + size - 1, g.n - step - 2)
-                enlist(nodes, first, v)
-                least = min(least, nodes[v].degree)
-            fill.size += size
-            start[step + 1] = fill.size
             if work > 10_000_000:
                 work = check_interrupt()
-    return orders, starts, fill.array()
-
-
-def postorder(const int64_t[::1] start, const int32_t[::1] later):
-    """New numbers that make each subtree of the elimination tree a run, ending in its root."""
-    cdef Py_ssize_t v, e, n = start.shape[0] - 1
-    result = np.empty(n, np.int32)
-    cdef int32_t[::1] number = result
-    cdef int32_t[::1] parent = np.full(n, n, np.int32)
-    cdef int32_t[::1] size = np.ones(n + 1, np.int32)
-    cdef int32_t[::1] end = np.full(n + 1, n, np.int32)
-    with nogil:
-        for v in range(n):
-            for e in range(start[v], start[v + 1]):
-                parent[v] = min(parent[v], later[e])
-            size[parent[v]] += size[v]
-        for v in range(n - 1, -1, -1):
-            number[v] = end[v] = end[parent[v]] - 1
-            end[parent[v]] -= size[v]
-    return result
-
-
-cdef transpose(const int32_t[::1] label, const int64_t[::1] start, const int32_t[::1] entries):
-    # Row r of the input is called label[r]. The rows of the result are sorted.
-    cdef Py_ssize_t r, e, n = label.shape[0]
-    starts, rows = np.zeros(n + 2, np.int64), np.empty(entries.shape[0], np.int32)
-    cdef int64_t[::1] at = starts
-    cdef int32_t[::1] row = rows
-    cdef int32_t[::1] labelled = np.empty(n, np.int32)
-    with nogil:
-        for e in range(entries.shape[0]):
-            at[entries[e] + 2] += 1
-        for r in range(n):
-            at[r + 2] += at[r + 1]
-            labelled[label[r]] = r
-        for r in range(n):
-            for e in range(start[labelled[r]], start[labelled[r] + 1]):
-                row[at[entries[e] + 1]] = r
-                at[entries[e] + 1] += 1
-    return starts[:n + 1], rows
-
-
-def sorted_fill(label, start, later):
-    """The filled pattern with its rows in the order of `label`, and its transpose; both sorted."""
-    below = transpose(label, start, later)
-    return transpose(np.arange(len(label), dtype=np.int32), below[0], below[1]), below
+        for v in range(g.n * (left == 0)):
+            if nodes[v].state != MERGED:
+                parent[front[v]] = front[nodes[v].parent] if nodes[v].state == ABSORBED else -1
+            i = v
+            while front[i] < 0:
+                i = nodes[i].parent
+            size, i = front[i], v
+            while front[i] < 0:
+                front[i], i = size, nodes[i].parent
+    if left:
+        raise MemoryError("no memory left to order the graph")
+    return table[0], table[1, :q.step], table[2, :q.step], table[3, :q.step]

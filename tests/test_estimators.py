@@ -22,6 +22,7 @@ ESTIMATORS = [
     fastdr.ClassicalMDS(),
     fastdr.ClassicalMDS(metric="cityblock"),
     fastdr.KNeighborsTransformer(),
+    fastdr.LocallyLinearEmbedding(),
 ]
 every_estimator = pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
 X = normal(160, 5) ** 3 @ normal(5, 5, seed=1)

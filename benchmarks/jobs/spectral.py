@@ -72,7 +72,7 @@ def usps(n=None):
 
 JOBS = [
     isomap("`fit_transform`, roll 10k", lambda: roll(10_000), 30, 10_000, tapkee=tapkee),
-    isomap("`fit_transform`, fashion 10k", lambda: fashion(10_000), 10, 10_000, tapkee=tapkee),
+    isomap("`fit_transform`, fashion 10k", lambda: fashion(10_000), 10, 10_000),
     isomap_transform("`transform`, 5k new rows, roll 10k", lambda: roll(15_000)),
     isomap_transform("`transform`, 5k new rows, fashion 10k", lambda: fashion(15_000)),
     isomap("`fit_transform`, frey_faces", lambda: dataset("frey_faces") / 255),

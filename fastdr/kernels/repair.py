@@ -136,3 +136,64 @@ def joining_links(
     refuse_or_warn(fault, "The pieces are joined by their shortest links.", disconnected, search)
     link = _link_every_pair if count <= MOST_PAIRED_PIECES else _link_spanning_tree
     return link(search, count, piece, workers)
+
+
+def closed_groups(graph: Graph) -> tuple[int, np.ndarray]:
+    """Count the strongly connected groups that no edge leaves, and mark their rows."""
+    count, group = connected_components(graph.to_csr(), connection="strong")
+    closed = np.ones(count, bool)
+    if count > 1:
+        tails = group[graph.tails]
+        closed[tails[tails != group[graph.head]]] = False
+    return int(closed.sum()), closed[group]
+
+
+def with_one_core(
+    graph: Graph, search: Search, disconnected: str, workers: Workers
+) -> tuple[Graph, np.ndarray]:
+    """Repair a directed graph until it has one closed group, its core. Mark the core's rows.
+
+    Pieces are joined both ways, and closed groups gain the reverses of the edges that enter them.
+    """
+    count, closed = closed_groups(graph)
+    if count > 1 and (links := joining_links(graph, search, disconnected, workers)):
+        graph = graph.plus(*_joined([links, (links[1], links[0], links[2])]))
+        count, closed = closed_groups(graph)
+    elif count > 1:
+        fault = (
+            f"In the neighbors graph, {count} groups of rows have no edge leading out, the first "
+            f"at row {closed.argmax()}."
+        )
+        refuse_or_warn(
+            fault, "They gain the reverses of the edges into them.", disconnected, search
+        )
+    while count > 1:
+        entering = graph.where(closed[graph.head] & ~closed[graph.tails])
+        graph = graph.plus(entering.head, entering.tails, entering.weight)
+        count, closed = closed_groups(graph)
+    return graph, closed
+
+
+def with_enough_edges(
+    graph: Graph, least: int, search: Search, disconnected: str, workers: Workers
+) -> Graph:
+    """Give the rows of a radius graph that have under `least` edges their `least` nearest."""
+    if not len(short := np.flatnonzero(np.diff(graph.start) < least)):
+        return graph
+    fault = f"{len(short)} rows have fewer than {least} neighbours, the first being row {short[0]}."
+    refuse_or_warn(fault, f"They take their {least} nearest.", disconnected, search)
+    distances, indices = search.nearest(search.X[short], least + 1, workers)
+    others = np.argsort(indices == short[:, None], axis=1, kind="stable")[:, :least]
+    heads, lengths = (np.take_along_axis(t, others, axis=1).ravel() for t in (indices, distances))
+    return graph.where(~np.isin(graph.tails, short)).plus(np.repeat(short, least), heads, lengths)
+
+
+def with_centres_where_needed(graph: Graph) -> Graph:
+    """Add a row to its own patch if no chain of overlapping patches ties it to that patch.
+
+    A row that is nobody's neighbour is the common case. Left out, it would be free to go anywhere.
+    """
+    anchors = graph.head[graph.start[:-1]]
+    _, piece = pieces_of(Graph.from_edges(graph.n, anchors[graph.tails], graph.head, graph.weight))
+    loose = np.flatnonzero(piece != piece[anchors])
+    return graph.plus(loose, loose, np.zeros(len(loose))) if len(loose) else graph

@@ -34,7 +34,7 @@ class Searching(Estimator):
         if metric.precomputed and not keep_distances:
             self._rows = sp.csr_array(X.shape, dtype=X.dtype)  # queries bring their own distances
         else:
-            self._rows, vars(self)["_search"] = search.X, search
+            self._rows, self._search = search.X, search
         return search
 
     @cached_property
@@ -55,7 +55,7 @@ class GraphEmbedding(Searching):
         check_choice("neighbors_algorithm", self.neighbors_algorithm, SEARCH_ALGORITHMS)
         if self.radius is not None and self.n_neighbors is not None:
             raise ValueError(
-                "Both n_neighbors and radius are provided. To use the radius, pass n_neighbors=None."
+                "Both n_neighbors and radius are provided. For the radius, pass n_neighbors=None."
             )
         if self.radius is not None:
             check_real("radius", self.radius, finite=False)

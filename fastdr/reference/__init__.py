@@ -5,12 +5,15 @@ here checks its input, or shares code with the rest of fastdr.
 """
 
 from fastdr.reference.kernels import kneighbors, pairwise_distances, pairwise_kernels, shortest_path
+from fastdr.reference.locally_linear import LocallyLinearEmbedding, barycenter_graph
 from fastdr.reference.spectral import ClassicalMDS, Isomap, KernelPCA
 
 __all__ = [
     "ClassicalMDS",
     "Isomap",
     "KernelPCA",
+    "LocallyLinearEmbedding",
+    "barycenter_graph",
     "kneighbors",
     "pairwise_distances",
     "pairwise_kernels",

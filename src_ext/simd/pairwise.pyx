@@ -6,8 +6,6 @@ include "norms.pxi"
 include "tiles.pxi"
 include "elementary.pxi"
 
-PANEL_BYTES = TILE_VECS * sizeof(vd)
-
 # What becomes of a sum s, numbered as in `fastdr.kernels.pairwise.tiles.Link`.
 cdef enum:
     SCALE  # gain * s

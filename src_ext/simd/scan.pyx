@@ -127,7 +127,7 @@ cdef class Scan:
         """Empty the lists of some queries, before anything is offered to them."""
         cdef Py_ssize_t i, t
         with nogil:
-            for i in range(start, stop):
+            for i in range(start, stop if self.k else 0):
                 self.lists[i, 0], self.last_useful[i] = 0, self.points.n
                 for t in range(self.capacity):
                     self.lists[i, t + 1] = key_of(INFINITY, 0)

@@ -1,7 +1,6 @@
 """Neighbours under a compiled metric, by the route with the least predicted cost."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -48,9 +47,7 @@ class NormSearch(Search):
             queries, "queries", self.metric, self.sparse, np.float64, workers
         )
         if size > 1e140 * self.unit:
-            raise ValueError(
-                f"queries reach {size:.0e}, too far beyond the rows of X to compare them in float64."
-            )
+            raise ValueError(f"queries reach {size:.0e}, too far beyond the rows of X for float64.")
         return rows if self.unit == 1 else rows.astype(np.float64) / self.unit
 
     def _factors(self) -> list[float]:
@@ -101,7 +98,9 @@ class NormSearch(Search):
             return super()._within(queries, radii, workers)
         pairs = np.concatenate(found).reshape(-1, 2)
         del found
-        graph = Graph.from_edges(len(radii), *pairs.T, np.broadcast_to(0.0, len(pairs)))
+        graph = Graph.from_edges(
+            len(radii), pairs[:, 0], pairs[:, 1], np.broadcast_to(0.0, len(pairs))
+        )
         return self._measured(queries, graph, workers)
 
     def _indexed(
@@ -132,7 +131,7 @@ class NormSearch(Search):
         building = (not self.tree) * tree.build_seconds(n, d) / m
         ceiling = min(blocks, scanning)
         sure = route == "tree" or (d <= _ALWAYS_TREE and k <= _MOST_LISTED and building < ceiling)
-        if sure and route != "scan" or (not route and d <= _MOST_TREE and building < ceiling / 8):
+        if (sure and route != "scan") or (not route and d <= _MOST_TREE and building < ceiling / 8):
             self.tree = self.tree or tree.Tree(self.rows, workers)
             found = self.tree.search(norm, queries, workers, target, math.inf if sure else ceiling)
             if found is not None:
@@ -173,9 +172,9 @@ class NormSearch(Search):
     def _blocks(self, queries: Matrix | None, workers: Workers) -> Blocks:
         own, asked = queries is None, self.rows if queries is None else queries
         (m, d), alone = asked.shape, Workers(1, verbose=False)
-        if self.sparse or self.norm == Norm.MINKOWSKI or m * d > 2**14 and m > 64:
-            sides: Any = (Z.astype(np.float64, copy=False) for Z in (asked, self.rows))
-            tiles = compiled_tiles(distance_recipe(self.metric), *sides, workers)
+        if self.sparse or self.norm == Norm.MINKOWSKI or (m * d > 2**14 and m > 64):
+            left, right = (Z.astype(np.float64, copy=False) for Z in (asked, self.rows))
+            tiles = compiled_tiles(distance_recipe(self.metric), left, right, workers)
 
             def measure(start: int, graph: Graph) -> Graph:
                 return self._measured(asked[start : start + graph.n], graph, alone)

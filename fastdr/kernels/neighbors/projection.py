@@ -3,7 +3,9 @@
 With p the projection of x and r the norm of what is left, x . y <= p . p' + r r'.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -65,11 +67,9 @@ def find_projection(whole: np.ndarray, d: int, k: int, workers: Workers) -> Proj
 
     # One thread finds the axes while the others find how near the probes' neighbours are.
     step = max(1, 2**18 // d)
-    axes = workers.each(
-        lambda at: _leading_axes(whole[fitted, :d], widths[-1]) if at < 0 else measure(at, at + step),
-        [-1, *range(0, n, step)], 1e-2, "principal axes",
-    )[0]  # fmt: skip
-    assert axes is not None
+    tasks: list[Callable[[], Any]] = [lambda: _leading_axes(whole[fitted, :d], widths[-1])]
+    tasks += [partial(measure, at, at + step) for at in range(0, n, step)]
+    axes = workers.each(lambda task: task(), tasks, 1e-2, "principal axes")[0]
     nearest = np.empty((len(probes), min(k + 1, n)))
     compiled.ranking.select(squares, -1, nearest, np.empty(nearest.shape, np.int64))
 

@@ -1,6 +1,7 @@
 """The blocked route: filter all pairs in float32 under a rounding margin, then rank exactly."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -158,7 +159,7 @@ class Scan:
         workers: Workers,
         target: tuple[np.ndarray, np.ndarray] | np.ndarray,
     ) -> list[np.ndarray]:
-        """Fill the tables in `target`, or list pairs that may lie within the radii that it holds."""
+        """Fill the tables in `target` or, if it holds radii, list pairs that may be within them."""
         with serial_blas():
             asked = self.points if queries is None else self.coordinates(queries, workers)
         (n, d), m = self.points.exact.shape, len(asked.order)
@@ -175,10 +176,15 @@ class Scan:
             self.norm, asked, self.points, self.panels, self.stages, self.tolerance, k, limit
         )
         ranking = ranking_seconds(n, d, k or 10)
+
+        def finish(start: int, stop: int) -> None:
+            if isinstance(target, tuple):
+                scan.finish(start, stop, *target)
+
         if queries is None and self.projection is None and n * n * self.seconds > 4e-3:
-            workers.split(scan.reset, m if k else 0, 1e-9 * k, "neighbours")
+            scan.reset(0, m)
             found = self._compare_halves(scan, workers)
-            workers.split(lambda a, b: scan.finish(a, b, *target), m if k else 0, ranking / 4, "")
+            workers.split(finish, m, ranking / 4, "ranking")
             return found
 
         def search(start: int, stop: int) -> np.ndarray:
@@ -188,11 +194,10 @@ class Scan:
                     axis=0
                 )
                 panels = np.argsort(np.vecdot(gaps, gaps))
-            if not k:
-                return scan.compare(start, stop, panels, False)
             scan.reset(start, stop)
-            scan.compare(start, stop, panels, False)
-            return scan.finish(start, stop, *target)
+            found = scan.compare(start, stop, panels, False)
+            finish(start, stop)
+            return found
 
         most = 96 if self.projection is not None else 384
         return workers.split(search, m, n * self.seconds + ranking, "neighbours", 48, most)
@@ -204,7 +209,7 @@ class Scan:
         largest = max(_BLOCK, math.sqrt(2e-2 / self.seconds))
         count = 4 * workers.threads * math.ceil(n / largest / 4 / workers.threads)
         edges = np.minimum(np.linspace(0, -(-n // _BLOCK), count + 1).round() * _BLOCK, n)
-        blocks = [(int(a), int(b)) for a, b in zip(edges, edges[1:], strict=False) if a < b]
+        blocks = [(int(a), int(b)) for a, b in pairwise(edges) if a < b]
 
         def meet(pair: tuple[int, int]) -> np.ndarray:
             rows, (first, last) = blocks[pair[0]], blocks[pair[1]]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastdr.kernels.fronts import front_tree
 from fastdr.kernels.graph import Graph
 from fastdr.runtime import compiled
 
@@ -27,16 +28,11 @@ def build_hierarchy(outgoing: Graph, incoming: Graph, budget: float) -> Hierarch
     """
     undirected = incoming is outgoing
     pattern = outgoing if undirected else outgoing.simplified(backward=True)
-    eliminated = compiled.elimination.minimum_degree(pattern, budget)
-    if eliminated is None:
+    tree = front_tree(pattern, coarse=False, budget=budget)
+    if tree is None:
         return None
-    order, start, later = eliminated
-    turn = np.empty_like(order)
-    turn[order] = np.arange(len(order))
-    # In postorder, a sweep finds the vertices that it reads still in cache.
-    rank = compiled.elimination.postorder(start, turn[later])[turn]
-    filled, below = compiled.elimination.sorted_fill(rank[order], start, rank[later])
-
+    rank = tree.rank  # in postorder, a sweep finds the vertices that it reads still in cache
+    filled, below = compiled.assembly.filled_pattern(tree.first, tree.boundary)
     forward = _renumbered(outgoing, rank)
     backward = forward if undirected else _renumbered(incoming, rank)
     ways = [

@@ -1,0 +1,13 @@
+from fastdr import reference as reference
+from fastdr.kernels.neighbors.api import kneighbors as kneighbors
+from fastdr.kernels.neighbors.api import kneighbors_graph as kneighbors_graph
+from fastdr.kernels.neighbors.api import radius_neighbors_graph as radius_neighbors_graph
+from fastdr.kernels.pairwise.distances import pairwise_distances as pairwise_distances
+from fastdr.kernels.pairwise.similarities import pairwise_kernels as pairwise_kernels
+from fastdr.kernels.patches import barycenter_graph as barycenter_graph
+from fastdr.kernels.paths.api import shortest_path as shortest_path
+from fastdr.manifold.classical_mds import ClassicalMDS as ClassicalMDS
+from fastdr.manifold.isomap import Isomap as Isomap
+from fastdr.manifold.kernel_pca import KernelPCA as KernelPCA
+from fastdr.manifold.locally_linear import LocallyLinearEmbedding as LocallyLinearEmbedding
+from fastdr.manifold.neighbors_transformer import KNeighborsTransformer as KNeighborsTransformer

@@ -1,0 +1,19 @@
+# For type checkers: `fastdr.runtime.compiled.<family>` has the interface in `<family>.pyi`.
+from . import alignment as alignment
+from . import assembly as assembly
+from . import checks as checks
+from . import cpu as cpu
+from . import elimination as elimination
+from . import floyd as floyd
+from . import frontal as frontal
+from . import graph as graph
+from . import pairwise as pairwise
+from . import partition as partition
+from . import patches as patches
+from . import paths as paths
+from . import products as products
+from . import ranking as ranking
+from . import scan as scan
+from . import shortcuts as shortcuts
+from . import sparse as sparse
+from . import tree as tree

@@ -1,0 +1,9 @@
+from typing import Any
+
+from numpy import ndarray
+
+def direct_tile(fields: tuple[float, ...], X: ndarray, Y: ndarray, out: ndarray) -> bool: ...
+def finish_tile(
+    fields: tuple[float, ...], sums: ndarray, out: ndarray, expansion: tuple[Any, ...] | None = None
+) -> bool: ...
+def mirror(matrix: ndarray, top: int, bottom: int, left: int, right: int) -> None: ...

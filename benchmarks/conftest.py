@@ -97,6 +97,6 @@ def write_page():
         for job in (job for job in JOBS if job.family == family):
             times = results.get((family, job.name), {})
             rows.append(row(job, dict(times)) if "fastdr" in times else old.get(job.name))
-        text = pattern.sub("\n".join([*HEADER, *filter(None, rows), ""]), text)
+        text = pattern.sub("\n".join([*HEADER, *filter(None, rows), ""]), text, count=1)
     text = re.sub(r"(?<=<!-- machine -->\n).*", machine(), text)
     PAGE.write_text(text)

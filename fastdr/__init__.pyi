@@ -6,6 +6,11 @@ from fastdr.kernels.pairwise.distances import pairwise_distances as pairwise_dis
 from fastdr.kernels.pairwise.similarities import pairwise_kernels as pairwise_kernels
 from fastdr.kernels.patches import barycenter_graph as barycenter_graph
 from fastdr.kernels.paths.api import shortest_path as shortest_path
+from fastdr.linear.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from fastdr.linear.factor_analysis import FactorAnalysis as FactorAnalysis
+from fastdr.linear.ica import FastICA as FastICA
+from fastdr.linear.pca import PCA as PCA
+from fastdr.linear.pca import IncrementalPCA as IncrementalPCA
 from fastdr.manifold.classical_mds import ClassicalMDS as ClassicalMDS
 from fastdr.manifold.isomap import Isomap as Isomap
 from fastdr.manifold.kernel_pca import KernelPCA as KernelPCA

@@ -48,7 +48,9 @@ def assemble(
     for u in range(uses[first], uses[last]):
         size += g.start[patch[u] + 1] - g.start[patch[u]]
     size = min(size, (last - first) * g.n) + 1
-    result = np.empty(last - first, np.int64), np.empty(size, np.int32), np.empty(size), np.empty(last - first)
+    result = (
+        np.empty(last - first, np.int64), np.empty(size, np.int32), np.empty(size), np.empty(last - first),
+    )
     cdef int64_t[::1] length = result[0]
     cdef int32_t[::1] head = result[1]
     cdef double[::1] weight = result[2], middle = result[3]

@@ -11,7 +11,9 @@ cdef inline double front_seconds(double own, double boundary) noexcept nogil:
     return 4e-6 + 1.5e-11 * flops + 1e-9 * boundary * boundary + 4e-9 * own * (size + boundary)
 
 
-def arrange(int32_t[::1] front, int32_t[::1] parent, int32_t[::1] own, int32_t[::1] boundary, bint coarse):
+def arrange(
+    int32_t[::1] front, int32_t[::1] parent, int32_t[::1] own, int32_t[::1] boundary, bint coarse
+):
     """Number fronts and vertices in postorder. Spoils its arguments.
 
     With `coarse`, a front joins its parent wherever one dense block is cheaper than two. Returns
@@ -30,7 +32,9 @@ def arrange(int32_t[::1] front, int32_t[::1] parent, int32_t[::1] own, int32_t[:
             size[f] += own[f] > 0
             size[above] += size[f]
         kept = end[count] = size[count]
-    result = np.empty(front.shape[0], np.int32), np.zeros(kept + 2, np.int64), np.empty(kept, np.int32)
+    result = (
+        np.empty(front.shape[0], np.int32), np.zeros(kept + 2, np.int64), np.empty(kept, np.int32),
+    )
     cdef int32_t[::1] rank = result[0], new_parent = result[2]
     cdef int64_t[::1] first = result[1]
     with nogil:

@@ -70,8 +70,8 @@ cdef inline void subtract_member(Quotient* q, int32_t v) noexcept nogil:
     for e in range(q.start[v], q.start[v] + q.nodes[v].links):
         link = &q.nodes[q.links[e]]
         if link.state == CLIQUE:
-            link.outside = (link.outside if link.stamp == q.step else link.weight) - q.nodes[v].weight
-            link.stamp = q.step
+            link.outside = link.outside if link.stamp == q.step else link.weight
+            link.outside, link.stamp = link.outside - q.nodes[v].weight, q.step
 
 
 cdef inline int64_t relink(Quotient* q, int32_t v) noexcept nogil:

@@ -119,9 +119,9 @@ ELEMENTARY(vf, ps, sqrtf)
         return (V)(((V##_bits)a >> digits) | (V##_bits)shift) - (shift + bias); \
     } \
     OP T sum_##V(V a) { \
-        T total = 0; \
-        for (int i = 0; i < n; i++) total += a[i]; \
-        return total; \
+        _Pragma("GCC unroll 4") for (int step = 1; step < n; step *= 2) \
+            a = SHUFFLE(V, a, a, ZIP##n(0, n)) + SHUFFLE(V, a, a, ZIP##n(n / 2, n)); \
+        return a[0]; \
     } \
     OP void transpose_##V(V *rows) { \
         V zipped[n]; \
@@ -160,6 +160,8 @@ PORTABLE(vf, float, ps, 4, 23, 127)
 #define lanes_lt(a, b) BY_TYPE(lanes, a)(vlt(a, b))
 #define lanes_le(a, b) BY_TYPE(lanes, a)(vle(a, b))
 #define vtranspose(rows) BY_TYPE(transpose, (rows)[0])(rows)
+
+#define prefetch_far(p) __builtin_prefetch(p, 0, 2)
 
 /* Move DLANES values between a vd and memory of either float type. */
 OP vd widen_double(const double *p) { return *(const vd *)p; }

@@ -35,6 +35,7 @@ cdef extern from "simd.h" nogil:
     void vnarrow(void* p, vd a)
     int lowest_bit "__builtin_ctzll"(unsigned long long bits)
     void prefetch "__builtin_prefetch"(const void* p)
+    void prefetch_far(const void* p)  # into the outer caches only
 
 ctypedef fused vec:
     vf

@@ -16,6 +16,13 @@ from fastdr.runtime.threads import Workers
 from tests.support import normal
 
 ESTIMATORS = [
+    fastdr.PCA(),
+    fastdr.PCA(1, whiten=True),
+    fastdr.IncrementalPCA(),
+    fastdr.LinearDiscriminantAnalysis(),
+    fastdr.LinearDiscriminantAnalysis(shrinkage=0.2),
+    fastdr.FactorAnalysis(1),
+    fastdr.FastICA(random_state=0),
     fastdr.Isomap(),
     fastdr.KernelPCA(2),
     fastdr.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
@@ -25,7 +32,7 @@ ESTIMATORS = [
     fastdr.LocallyLinearEmbedding(),
 ]
 every_estimator = pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
-X = normal(160, 5) ** 3 @ normal(5, 5, seed=1)
+X = normal(160, 5) ** 3 + normal(160, 1, seed=1) * 3
 y = np.arange(160) % 3
 
 

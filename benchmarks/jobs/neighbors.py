@@ -42,7 +42,8 @@ def intelex():
     return peer("sklearnex.neighbors").NearestNeighbors
 
 
-TREES = {"SciPy": scipy_tree, "pykdtree": pykdtree, "intelex tree": estimator(intelex, "kd_tree")}
+SOUND_TREES = {"SciPy": scipy_tree, "pykdtree": pykdtree}  # intelex's misses neighbours among ties
+TREES = SOUND_TREES | {"intelex tree": estimator(intelex, "kd_tree")}
 BRUTE = {
     "scikit-learn": estimator(lambda: NearestNeighbors, "brute"),
     "intelex": estimator(intelex, "brute"),
@@ -85,7 +86,7 @@ JOBS = [
     job(10, "noise 30k x 10", lambda: noise(30_000, 10), TREES | BRUTE),
     job(10, "noise 30k x 20", lambda: noise(30_000, 20), BRUTE),
     job(10, "noise 30k x 50", lambda: noise(30_000, 50), BRUTE),
-    job(10, "30k x 4 digits", lambda: np.floor(noise(30_000, 4) * 10), TREES),
+    job(10, "30k x 4 digits", lambda: np.floor(noise(30_000, 4) * 10), SOUND_TREES),
     job(10, "30k x 20 bits", lambda: np.round(noise(30_000, 20)), BRUTE),
     job(1, "roll 100k", lambda: roll(100_000), TREES),
     job(200, "roll 100k", lambda: roll(100_000), TREES),

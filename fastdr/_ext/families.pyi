@@ -1,7 +1,9 @@
 # For type checkers: `fastdr.runtime.compiled.<family>` has the interface in `<family>.pyi`.
 from . import alignment as alignment
 from . import assembly as assembly
+from . import centring as centring
 from . import checks as checks
+from . import contrast as contrast
 from . import cpu as cpu
 from . import elimination as elimination
 from . import floyd as floyd

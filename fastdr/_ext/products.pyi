@@ -10,3 +10,13 @@ def multiply_extended(
     vectors: ndarray,
     out: ndarray,
 ) -> None: ...
+def scatter_product(
+    X: ndarray, mean: ndarray, scale: float, weights: ndarray | None, vectors: ndarray, out: ndarray
+) -> None: ...
+def sparse_scores(
+    rows: tuple[ndarray, ...],
+    vectors: ndarray,
+    offset: ndarray,
+    weights: ndarray | None,
+    out: ndarray,
+) -> None: ...

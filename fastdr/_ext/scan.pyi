@@ -4,8 +4,6 @@ from numpy import ndarray
 
 PANEL_WIDTH: int
 
-def centre_rows(X: ndarray, centre: ndarray, scale: float, out: ndarray) -> None: ...
-
 class Scan:
     def __init__(
         self,

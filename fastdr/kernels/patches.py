@@ -10,6 +10,7 @@ from fastdr.kernels.metrics import parse_metric
 from fastdr.kernels.neighbors.api import graph_matrix
 from fastdr.kernels.neighbors.norm_search import search_in
 from fastdr.kernels.pairwise.distances import power_of_two
+from fastdr.kernels.repair import with_enough_edges
 from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import as_matrix, check_finite
 from fastdr.runtime.checks import check_real
@@ -133,7 +134,8 @@ def barycenter_graph(
     n_neighbors : int, optional
         The neighbours of each row, which is never its own.
     radius : float, optional
-        Use the rows within this distance instead. Every row must have one.
+        Use the rows within this distance instead. A row with none takes its nearest, with a
+        warning; if most have none, that is an error.
     reg : float, default=1e-3
         Each local Gram matrix gains this share of its trace on the diagonal.
     n_jobs : int, optional
@@ -160,9 +162,6 @@ def barycenter_graph(
         graph = Graph.from_table(*search.nearest(None, n_neighbors, workers))
     else:
         graph = search.within(None, check_real("radius", radius, finite=False), workers)
-        if not (sizes := np.diff(graph.start)).all():
-            raise ValueError(
-                f"Row {sizes.argmin()} has no neighbour within radius={radius}; raise it."
-            )
+        graph = with_enough_edges(graph, 1, search, "connect", workers)
     weights = Patches(graph, X, X, False, patch_scale(X, workers)).barycenters(reg, workers)
     return graph_matrix(weights, len(X), "distance", X.dtype)

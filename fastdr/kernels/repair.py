@@ -110,7 +110,7 @@ def _link_spanning_tree(search: Search, count: int, piece: np.ndarray, workers: 
 
 def refuse_or_warn(fault: str, repair: str, disconnected: str, search: Search) -> None:
     """Report a fault in the neighbour graph, as an error unless it is to be repaired."""
-    remedy = "Raise n_neighbors or radius, or use n_neighbors='auto'."
+    remedy = "Raise n_neighbors or radius."
     if search.metric.precomputed and sp.issparse(search.X) and repair:
         remedy = "Sparse distances cannot repair it: store more of them, or pass them all."
     elif disconnected == "connect":
@@ -177,10 +177,12 @@ def with_one_core(
 def with_enough_edges(
     graph: Graph, least: int, search: Search, disconnected: str, workers: Workers
 ) -> Graph:
-    """Give the rows of a radius graph that have under `least` edges their `least` nearest."""
+    """Give rows with under `least` edges their `least` nearest. Refuse if most rows are such."""
     if not len(short := np.flatnonzero(np.diff(graph.start) < least)):
         return graph
-    fault = f"{len(short)} rows have fewer than {least} neighbours, the first being row {short[0]}."
+    fault = f"{len(short)} rows have fewer than {least} neighbours within the radius, "
+    fault += f"first row {short[0]}."
+    disconnected = "raise" if 2 * len(short) > graph.n else disconnected
     refuse_or_warn(fault, f"They take their {least} nearest.", disconnected, search)
     distances, indices = search.nearest(search.X[short], least + 1, workers)
     others = np.argsort(indices == short[:, None], axis=1, kind="stable")[:, :least]

@@ -111,9 +111,12 @@ def top_eigenpairs(
     def apply(block: np.ndarray) -> np.ndarray:
         return rows.times(block / unit, workers).T
 
-    operator = Operator(apply, n, centred, EPS * norm, partial(_nystrom, sample, picks))
+    # A matrix that stays in cache gains nothing from a wide block.
+    width = 8 if n < 1500 and k <= 64 else block_widths(k)[0]
+    guess, seconds = partial(_nystrom, sample, picks), n * n * (rows.seconds / width + 3e-11)
+    operator = Operator(apply, n, centred, EPS * norm, guess, seconds, width)
     # After this many passes, the dense solver would have been faster.
-    found = lanczos(operator, k, max(n // block_widths(k)[0] // 2, 20), max_iter)
+    found = lanczos(operator, k, max(n // width // 2, 20), max_iter)
     if found is None:
         with serial_blas() if n < 400 else nullcontext():
             found = _dense(rows, k, unit, noise, centred)

@@ -23,6 +23,8 @@ class Operator(NamedTuple):
     centred: bool = False
     floor: float = 0.0  # the rounding in a product, if that is more than eps times the norm
     guess: Callable[[int], np.ndarray | None] = lambda count: None  # some likely top vectors
+    seconds: float = math.inf  # of a product with one vector
+    width: int | None = None  # of the block to try first, if not the usual one
 
 
 class Ritz(NamedTuple):
@@ -73,7 +75,7 @@ def _iterate(
         spread = guess.std(axis=1, keepdims=True)
         block = guess / np.where(spread > 0, spread, 1) + block / 100  # to reach what it misses
     block -= (block @ basis[0])[:, None] * basis[0]
-    recent = 0
+    recent, next_check = 0, k // width + 1
     for done in range(1, passes + 1):
         new = slice(size, size + width)
         basis[new] = _orthonormal(block, basis[:size], rng)
@@ -89,6 +91,9 @@ def _iterate(
             projected[new, first:size] += overlap
             block -= overlap @ basis[first:size]
         recent = new.start
+        full = size + width > capacity
+        if done < next_check and done < passes and not full:
+            continue
 
         values, ritz = np.linalg.eigh(projected[1:size, 1:size])  # reads the lower triangle
         values, ritz = values[::-1], ritz[:, ::-1].T
@@ -98,10 +103,12 @@ def _iterate(
             steps = -np.diff(values[: k + 1], prepend=np.inf)
             gaps = np.minimum(np.minimum(steps[:-1], steps[1:]), np.abs(values[:k]))
             floor = max(operator.floor, EPS * values[0])
-            converged = bool((residuals <= np.maximum(_ANGLE * gaps, floor)).all())
-            if converged or done == passes:
+            excess = float((residuals / np.maximum(_ANGLE * gaps, floor + 1e-150)).max())
+            if (converged := excess <= 1) or done == passes:
                 break
-        if size + width > capacity:
+            if width * operator.seconds < 2e-7 * size**2:  # looking costs more than a product
+                next_check = done + int(math.log(excess, 40))
+        if full:
             kept = k + (capacity - k) // 3
             basis[1 : kept + 1] = ritz[:kept] @ basis[1:size]
             projected[1 : kept + 1, 0] = ritz[:kept] @ projected[1:size, 0]
@@ -123,7 +130,8 @@ def lanczos(operator: Operator, k: int, patience: int, max_iter: int | None = No
     Returns None if the matrix is too small for a basis, or after `patience` products. At the
     user's `max_iter` products it warns, and returns what it has.
     """
-    for width in block_widths(k):
+    narrow, wide = block_widths(k)
+    for width in (operator.width or narrow, wide):
         capacity = 1 + 2 * k + 12 * width
         passes = min(max(max_iter or patience, k // width + 1), patience)
         if 1.25 * capacity > operator.n or passes * width <= k:

@@ -1,59 +1,241 @@
-"""The principal axes of a set of rows."""
+"""The principal axes of a set of rows, by the route with the least predicted cost."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse as sp
 
-from fastdr.kernels.pairwise.distances import power_of_two
-from fastdr.linalg.eigen import top_eigenpairs
-from fastdr.linalg.moments import moments_of, shifted_block
+from fastdr.kernels.metrics import Norm
+from fastdr.kernels.pairwise.tiles import Recipe, compiled_tiles
+from fastdr.linalg.centred import project, shifted
+from fastdr.linalg.eigen import axis_signs, top_eigenpairs
+from fastdr.linalg.lanczos import EPS, lanczos
+from fastdr.linalg.moments import Moments, moments_of
 from fastdr.linalg.rows import StoredRows
-from fastdr.runtime.arrays import Matrix, check_finite
+from fastdr.linalg.scatter_operator import ScatterOperator, pass_seconds
+from fastdr.runtime import memory
+from fastdr.runtime.arrays import Matrix
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.threads import Workers
 
+# A squared matrix gives a variance to eps times the largest. Below these shares of the largest,
+# that is too coarse.
+_WEAK, _WEAK_IN_SINGLE = 1e-8, 1e-4
+
 
 class Principal(NamedTuple):
-    """The top of the singular value decomposition of centred rows."""
+    """The top of the singular value decomposition of centred, weighted rows, over `unit`."""
 
+    weight: float
     mean: np.ndarray
+    squares: np.ndarray  # each column's sum of them
+    unit: float
     axes: np.ndarray  # one a row
-    lengths: np.ndarray  # singular values; zero beyond the rank
-    total: float  # the norm of all the singular values
+    values: np.ndarray  # each axis's sum of squares
+    rest: float  # the sum of squares beside the axes
+
+    def top(self, k: int) -> "Principal":
+        """Return the first k axes."""
+        rest = self.rest + float(self.values[k:].sum())
+        return self._replace(axes=self.axes[:k], values=self.values[:k], rest=rest)
+
+    @property
+    def most(self) -> int:
+        """The rank that the constant columns leave room for."""
+        return int(np.count_nonzero(self.squares))
 
 
-def project(X: Matrix, mean: np.ndarray, axes: np.ndarray, workers: Workers) -> np.ndarray:
-    """Return (X - mean) @ axes.T in float64, with no centred copy of X."""
-    n, d = X.shape
-    out = np.empty((n, len(axes)))
+Choice = Callable[[Principal], int]
 
-    def multiply(start: int, stop: int) -> None:
-        np.matmul(shifted_block(X, start, stop, mean, 1), axes.T, out=out[start:stop])
 
-    with serial_blas():
-        workers.split(
-            multiply, n, d * (1e-9 + 2e-11 * len(axes)), "projecting", most=2**17 // d + 1
+def _blas_for(size: int) -> Any:
+    return serial_blas() if size < 200_000 else nullcontext()
+
+
+def top_of_scatter(
+    matrix: np.ndarray, factored: bool, k: int, workers: Workers
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return up to k eigenvalues and vectors of a scatter matrix, or of F'F from rows F."""
+    square = matrix
+    if factored:
+        memory.require(8 * len(matrix) ** 2, "The rows' inner products", "Ask for a few axes.")
+        square = np.empty((len(matrix), len(matrix)))
+        compiled_tiles(Recipe(Norm.DOT), matrix, matrix, workers).fill(square, workers)
+    largest = float(square.diagonal().max())
+    found = top_eigenpairs(StoredRows(square, False), k, largest, workers, centred=False)
+    values, axes = np.where(found.values > found.noise, found.values, 0) * found.unit, found.vectors
+    if factored:
+        with _blas_for(matrix.size * k // 1000):
+            axes = axes[values > 0] / np.sqrt(values[values > 0])[:, None] @ matrix
+    return values[: len(axes)], axes
+
+
+def _with_rest(start: Principal, values: np.ndarray, axes: np.ndarray, whole: bool) -> Principal:
+    rest = 0.0 if whole else max(float(start.squares.sum() - values.sum()), 0.0)
+    return start._replace(axes=axes, values=values, rest=rest)
+
+
+def _summary(moments: Moments) -> Principal:
+    none = np.empty((0, moments.anchors.shape[1]))
+    return Principal(
+        float(moments.weights[0]),
+        moments.means[0],
+        moments.squares.copy(),
+        moments.unit,
+        none,
+        np.empty(0),
+        0.0,
+    )
+
+
+def axes_of_moments(moments: Moments, k: int, workers: Workers) -> Principal:
+    """Return up to k axes from a squared matrix: the scatter, or the Gram matrix of wide rows."""
+    values, axes = top_of_scatter(moments.matrix, moments.factored, max(k, 1), workers)
+    return _with_rest(_summary(moments), values, axes, k >= len(moments.matrix))
+
+
+def _axes_by_svd(X: Matrix, weights: np.ndarray | None, start: Principal) -> Principal:
+    # Fold blocks of rows into one triangle by QR, which squares nothing. The column of ones
+    # takes up the rounding in the mean.
+    (n, d), step = X.shape, max(2 * X.shape[1], 2**17 // X.shape[1])
+    memory.require(40 * min(n, step + d) * d, "Resolving such weak axes", "Ask for fewer.")
+    triangle = np.empty((0, d + 1))
+    with _blas_for(min(n, d) * d):
+        for at in range(0, n, step):
+            block = shifted(X[at : at + step], start.mean, start.unit)
+            block = np.column_stack([np.ones(len(block)), block])
+            if weights is not None:
+                block *= np.sqrt(weights[at : at + step, None])
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+        if len(triangle) == 1:
+            return start
+        _, lengths, axes = scipy.linalg.svd(
+            triangle[1:, 1:], full_matrices=False, check_finite=False
         )
-    return out
+    lengths[lengths <= 4 * EPS * math.sqrt(d) * lengths[0]] = 0
+    return _with_rest(start, lengths**2, axes, True)
 
 
-def principal_axes(X: Matrix, k: int, workers: Workers) -> Principal:
-    """Find up to k axes, from the smaller of the scatter and the Gram matrix."""
-    n, d = X.shape
-    least, greatest = check_finite(X, "X", workers)
-    unit = power_of_two(max(-least, greatest) or 1.0)
-    first = X[:1].toarray()[0] if sp.issparse(X) else X[0]
-    origin = first + shifted_block(X[:: max(1, n // 256)], 0, n, first, 1).mean(axis=0)
-    if d <= n:
-        _, shift, matrix = moments_of(X, origin, unit, workers)
-    else:
-        centred = shifted_block(X, 0, n, origin, unit)
-        centred -= (shift := centred.mean(axis=0))
-        matrix = centred @ centred.T
-    top = top_eigenpairs(StoredRows(matrix, False), k, matrix.max(), workers, centred=False)
-    lengths = np.sqrt(np.where(top.values > top.noise, top.values, 0) * top.unit)
-    axes = top.vectors
-    if d > n:
-        axes = axes @ centred / np.where(lengths > 0, lengths, np.inf)[:, None]
-    return Principal(origin + shift * unit, axes, lengths * unit, np.trace(matrix) ** 0.5 * unit)
+def _rounding(found: Principal, axes: np.ndarray, dtype: Any) -> np.ndarray:
+    # The sum of squares along each axis that rounding the data to its dtype can account for.
+    sizes = found.squares + found.weight * np.square(found.mean / found.unit)
+    noise = np.minimum(4 * float(np.finfo(dtype).eps) ** 2 * sizes, found.squares / 16)
+    return np.square(axes) @ noise
+
+
+def _is_resolved(found: Principal, k: int, rows: int, share: float) -> bool:
+    # The axes asked for are strong, and so is what they leave, unless it has to be nothing.
+    most, values = min(found.most, rows - 1), found.values
+    if not min(k, most):
+        return True
+    if len(values) < min(k, most) or values[min(k, most) - 1] < share * values[0]:
+        return False
+    return k >= most or found.top(k).rest >= share * values[0]
+
+
+def _weak_axes_are_null(
+    X: Matrix, weights: np.ndarray | None, found: Principal, workers: Workers
+) -> bool:
+    # Exact dependence between columns is common, and one thin product can confirm it.
+    (n, d), strong = X.shape, int(np.count_nonzero(found.values >= _WEAK * found.values[0]))
+    if len(found.axes) < d or 4 * (d - strong) > d + 16:
+        return False
+    weak, step = found.axes[strong:], max(1, 2**20 // (d - strong + 1))
+    squares = np.zeros(len(weak))
+    for at in range(0, n, step):
+        scores = project(X[at : at + step], found.mean, weak / found.unit, workers, np.float64)
+        squares += (
+            np.ones(len(scores)) if weights is None else weights[at : at + step]
+        ) @ scores**2
+    leak = (16 * EPS * found.values[0]) ** 2 / found.values[strong - 1]
+    return bool((squares <= leak + _rounding(found, weak, X.dtype)).all())
+
+
+def _iterated(X: Matrix, weights: np.ndarray | None, k: int, workers: Workers) -> Principal | None:
+    # Block Lanczos, if that looks faster than a squared matrix or if none fits.
+    (n, d), side = X.shape, min(X.shape)
+    products = n * d * side * X.dtype.itemsize * 1.25e-12 + 1e-9 * n * d
+    if sp.issparse(X) and n >= d:
+        products = min(
+            products, 1e-8 * float(np.square(np.diff(X.indptr) * 1.0).sum()) + 1e-8 * d * d
+        )
+    direct = products + side * side * (4e-9 + 3e-10 * k)
+    patience, operator = direct / pass_seconds(X, k), ScatterOperator(X, weights, workers)
+    if 32 * side * d > 1 << 30 and 32 * side * d > memory.available_bytes():
+        patience = 10_000
+        memory.require(
+            8 * d * (4 * k + 200), f"Finding {k:,} axes of {d:,} columns", "Ask for fewer."
+        )
+    elif (
+        direct < 8e-3
+        or patience < 6
+        or (patience < 100 and operator.predicted_passes(k) + 1 > patience)
+    ):
+        return None
+    ritz = lanczos(operator.prepare(), k, int(patience) + 4)
+    if ritz is None:
+        return None
+    weight = n if weights is None else float(weights.sum())
+    start = Principal(
+        weight, operator.mean, operator.squares, operator.unit, ritz.vectors, ritz.values, 0.0
+    )
+    return _with_rest(start, np.maximum(ritz.values, 0), ritz.vectors, False)
+
+
+def finished(found: Principal, k: int, dtype: Any) -> Principal:
+    """Return exactly k orthonormal, signed axes. Those beyond the rank have the value zero."""
+    noise = _rounding(found, found.axes, dtype)
+    real = (found.values > noise) | (found.values > 1e-6 * found.values[:1].sum())
+    real[found.most :] = False
+    order = np.argsort(~real, kind="stable")
+    found = found._replace(axes=found.axes[order], values=(found.values * real)[order]).top(k)
+    axes, missing = found.axes, k - len(found.axes)
+    if missing:
+        with _blas_for(k * axes.shape[1] // 10):
+            extra = np.random.default_rng(0).standard_normal((missing, axes.shape[1]))
+            for _ in range(2):
+                extra = np.linalg.qr((extra - extra @ axes.T @ axes).T)[0].T
+        axes = np.vstack([axes, extra])
+    return found._replace(
+        axes=axes * axis_signs(axes)[:, None], values=np.pad(found.values, (0, missing))
+    )
+
+
+def principal_axes(
+    X: Matrix,
+    k: int,
+    workers: Workers,
+    weights: np.ndarray | None = None,
+    choose: Choice | None = None,
+    need_moments: bool = False,
+) -> tuple[Principal, Moments | None]:
+    """Find k axes, or as many of them as `choose` says. Return the moments too, if taken."""
+    rows = X.shape[0] if weights is None else int(np.count_nonzero(weights))
+
+    def count(found: Principal) -> int:
+        return choose(found) if choose else k
+
+    def result(found: Principal, moments: Moments | None) -> tuple[Principal, Moments | None]:
+        found = finished(found, k, X.dtype)
+        return found.top(count(found)), moments
+
+    if k and not need_moments and (found := _iterated(X, weights, k, workers)):
+        return result(
+            found if _is_resolved(found, k, rows, _WEAK) else _axes_by_svd(X, weights, found), None
+        )
+    if X.dtype == np.float32 and not need_moments and rows >= X.shape[1] > max(64, 2 * k):
+        found = axes_of_moments(moments_of(X, workers, weights, precision=np.float32), k, workers)
+        if _is_resolved(found, k, rows, _WEAK_IN_SINGLE):
+            return result(found, None)
+    moments = moments_of(X, workers, weights)
+    found = axes_of_moments(moments, k, workers)
+    if not _is_resolved(found, count(found), rows, _WEAK):
+        if _weak_axes_are_null(X, weights, found, workers):
+            found = found._replace(values=found.values * (found.values >= _WEAK * found.values[0]))
+        else:
+            found = _axes_by_svd(X, weights, found)
+    return result(found, moments)

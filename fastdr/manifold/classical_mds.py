@@ -12,7 +12,7 @@ from fastdr.linalg.eigen import dense_matrix, top_eigenpairs
 from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
 from fastdr.manifold.dissimilarities import distance_matrix, fitted_metric, refuse_sparse
 from fastdr.manifold.spectral import SpectralEmbedding
-from fastdr.runtime.arrays import check_distances, check_finite, check_symmetric
+from fastdr.runtime.arrays import check_distances, check_finite, check_symmetric, squares_in
 from fastdr.runtime.checks import check_int
 from fastdr.runtime.estimator import fits, private_copy
 from fastdr.runtime.threads import Workers
@@ -115,7 +115,7 @@ class ClassicalMDS(SpectralEmbedding, public=True):
                 matrix, largest = distance_matrix(rows, metric, rows.dtype, workers)
             spectrum = top_eigenpairs(StoredRows(matrix, not self._similar), k, largest, workers)
             self.embedding_ = self._keep_axes(spectrum, rows.dtype)
-        self.eigenvalues_ = self._eigenvalues(rows.dtype)
+        self.eigenvalues_ = squares_in(self._lengths, rows.dtype)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:

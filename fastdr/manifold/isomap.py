@@ -12,6 +12,7 @@ from fastdr.linalg.rows import ExtendedGeodesics, StoredRows
 from fastdr.manifold.neighborhoods import GraphEmbedding
 from fastdr.manifold.spectral import SpectralEmbedding, check_iteration, square_matrix
 from fastdr.runtime import compiled
+from fastdr.runtime.arrays import squares_in
 from fastdr.runtime.checks import check_choice, check_int
 from fastdr.runtime.estimator import fits
 from fastdr.runtime.threads import Workers
@@ -141,7 +142,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
         spectrum = top_eigenpairs(self._geodesics(), k, longest, workers, max_iter=max_iter)
 
         self.embedding_ = self._keep_axes(spectrum, rows.dtype)
-        self.eigenvalues_ = self._eigenvalues(rows.dtype)
+        self.eigenvalues_ = squares_in(self._lengths, rows.dtype)
         self._locality = np.argsort(compiled.graph.ball_order(graph, everyone, 32))
         return self
 
@@ -181,7 +182,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
             K(D) is -D**2 / 2 with its rows and columns centred.
         """
         self._check_fitted()
-        points = self._vectors.T * (np.sqrt(self._values) * self._unit**0.5)
+        points = self._vectors.T * self._lengths
         workers = Workers(self.n_jobs, self.verbose)
         return strain(self._geodesics(), self._unit, points, workers) / len(points)
 

@@ -11,8 +11,15 @@ from fastdr.kernels.metrics import densify
 from fastdr.kernels.pairwise.similarities import Kernel, parse_kernel
 from fastdr.linalg.eigen import Spectrum, top_eigenpairs
 from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
-from fastdr.manifold.spectral import SpectralEmbedding, check_iteration, rounded, square_matrix
-from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, check_symmetric
+from fastdr.manifold.spectral import SpectralEmbedding, check_iteration, square_matrix
+from fastdr.runtime.arrays import (
+    Matrix,
+    as_matrix,
+    check_finite,
+    check_symmetric,
+    rounded,
+    squares_in,
+)
 from fastdr.runtime.checks import check_choice, check_flag, check_int, check_real
 from fastdr.runtime.estimator import fits, private_copy
 from fastdr.runtime.threads import Workers
@@ -180,8 +187,9 @@ class KernelPCA(SpectralEmbedding, public=True):
                 self._precision = np.dtype(np.float64)
                 spectrum, trace = self._solve(kernel, k, max_iter, workers)
             embedding = self._keep_axes(spectrum, X.dtype, drop_null=drop)
-            shares = self._values / (max(trace, self._values.sum()) or 1.0)
-        self.eigenvalues_ = self._eigenvalues(X.dtype)
+            values = np.square(self._lengths / spectrum.unit**0.5)
+            shares = values / (max(trace, values.sum()) or 1.0)
+        self.eigenvalues_ = squares_in(self._lengths, X.dtype)
         self.eigenvectors_ = rounded(self._vectors.T, X.dtype)
         self.explained_variance_ratio_ = shares.astype(X.dtype)
         if inverse:
@@ -225,8 +233,7 @@ class KernelPCA(SpectralEmbedding, public=True):
         # Kernel ridge regression from the coordinates to the rows (Bakir, Weston, Schoelkopf).
         X, self.X_transformed_fit_ = self.X_fit_, embedding.copy()
         if self._linear is not None:
-            lengths = np.sqrt(self._values * self._unit)
-            weights = self._vectors.T / np.where(lengths > 0, lengths, np.inf)
+            weights = self._vectors.T / np.where(self._lengths > 0, self._lengths, np.inf)
             self.dual_coef_ = weights @ self._linear[1]
             return
         if not embedding.shape[1]:

@@ -16,13 +16,13 @@ def _tangent_basis(patches: Patches, d: int, workers: Workers) -> np.ndarray:
 
 
 def ltsa(patches: Patches, d: int, workers: Workers) -> LocalBlocks:
-    """What is not affine in the tangent coordinates (Zhang and Zha, 2004)."""
+    """Penalise what is not affine in the tangent coordinates (Zhang and Zha, 2004)."""
     affine = patches.orthonormal(_tangent_basis(patches, d, workers), workers)
     return LocalBlocks(patches.graph, np.ones(len(affine)), affine, -np.ones(d + 1))
 
 
 def hessian(patches: Patches, d: int, workers: Workers) -> LocalBlocks:
-    """What is purely quadratic in the tangent coordinates (Donoho and Grimes, 2003)."""
+    """Penalise what is purely quadratic in the tangent coordinates (Donoho and Grimes, 2003)."""
     affine = _tangent_basis(patches, d, workers)
     i, j = np.triu_indices(d)
     basis = np.empty((len(affine), d + 1 + len(i)))
@@ -32,7 +32,7 @@ def hessian(patches: Patches, d: int, workers: Workers) -> LocalBlocks:
 
 
 def modified(patches: Patches, d: int, workers: Workers) -> LocalBlocks:
-    """The misfit of s nearly optimal weight vectors at once (Zhang and Wang, 2006).
+    """Penalise the misfit of s nearly optimal weight vectors at once (Zhang and Wang, 2006).
 
     With P the projector on the Gram matrix's s weakest axes, w the regularised weights and
     alpha = |P 1| / sqrt(s), the vectors are the columns of W, where W W' = P - p p' / s + g g' / s

@@ -50,7 +50,7 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
         The metric's other parameters.
     disconnected : {"connect", "raise"}, default="connect"
         What to do with a graph in pieces, with groups that no edge leaves, or with rows that have
-        too few neighbours within `radius`: repair it and warn, or refuse.
+        too few neighbours within `radius` (unless most do): repair it and warn, or refuse.
     n_jobs : int, optional
         The number of threads. By default, all usable cores.
     verbose : bool, optional
@@ -153,6 +153,8 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
         graph = self._fit_graph(search, workers, max(5, least))
         graph = repair.with_enough_edges(graph, least, search, self.disconnected, workers)
         first_copy = np.minimum(np.arange(graph.n), _matches(graph, graph.n))
+        if not first_copy.any():
+            raise ValueError("All rows of X are equal, so there is nothing to embed.")
         graph, core = repair.with_one_core(graph, search, self.disconnected, workers)
         if self.method in ("ltsa", "hessian"):
             graph = repair.with_centres_where_needed(graph)
@@ -164,8 +166,10 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
             weights = patches.barycenters(self._reg, workers)
             axes, error = lowest_singular_vectors(weights, core, d, max_iter, workers)
         else:
-            blocks = getattr(local_blocks, self.method)(patches, d, workers)
-            axes, error = lowest_eigenvectors(*blocks.summed(workers), d, max_iter, workers)
+            matrix, diagonal = getattr(local_blocks, self.method)(patches, d, workers).summed(
+                workers
+            )
+            axes, error = lowest_eigenvectors(matrix, diagonal, d, max_iter, workers)
         self.embedding_, self.reconstruction_error_ = axes[first_copy].astype(rows.dtype), error
         return self
 

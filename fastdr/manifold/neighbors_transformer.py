@@ -143,8 +143,10 @@ class KNeighborsTransformer(Searching, public=True):
         -------
         distances, indices : ndarray of shape (n_queries, n_neighbors)
         """
-        (distances, indices), dtype = self._nearest(X, n_neighbors)
-        return (in_type(distances, dtype), indices) if return_distance else indices
+        tables, dtype = self._nearest(X, n_neighbors)
+        if not return_distance:
+            return tables[1]
+        return tables if dtype.itemsize == 8 else (in_type(tables[0], dtype), tables[1])
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -159,8 +161,12 @@ class KNeighborsTransformer(Searching, public=True):
         return graph_matrix(Graph.from_table(*tables), self.n_samples_fit_, mode, dtype)
 
     def _nearest(self, X: Any, k: int | None) -> tuple[Tables, np.dtype]:
+        state, k = vars(self), self.n_neighbors if k is None else k
+        plain = type(X) is np.ndarray and type(k) is int and "feature_names_in_" not in state
+        if plain and "_search" in state and (tables := self._search.nearest_to_one(X, k)):
+            return tables, X.dtype
         self._check_fitted()
         queries = None if X is None else self._read(X, first=False)
-        k, workers = self.n_neighbors if k is None else k, Workers(self.n_jobs, self.verbose)
+        workers = Workers(self.n_jobs, self.verbose)
         dtype = (self._rows if queries is None else queries).dtype
         return self._search.nearest(queries, k, workers), dtype

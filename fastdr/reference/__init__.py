@@ -5,13 +5,25 @@ here checks its input, or shares code with the rest of fastdr.
 """
 
 from fastdr.reference.kernels import kneighbors, pairwise_distances, pairwise_kernels, shortest_path
+from fastdr.reference.linear import (
+    PCA,
+    FactorAnalysis,
+    FastICA,
+    IncrementalPCA,
+    LinearDiscriminantAnalysis,
+)
 from fastdr.reference.locally_linear import LocallyLinearEmbedding, barycenter_graph
 from fastdr.reference.spectral import ClassicalMDS, Isomap, KernelPCA
 
 __all__ = [
+    "PCA",
     "ClassicalMDS",
+    "FactorAnalysis",
+    "FastICA",
+    "IncrementalPCA",
     "Isomap",
     "KernelPCA",
+    "LinearDiscriminantAnalysis",
     "LocallyLinearEmbedding",
     "barycenter_graph",
     "kneighbors",

@@ -149,3 +149,37 @@ def output_array(out: Any, shape: tuple[int, ...], *inputs: Any) -> np.ndarray:
         if hasattr(values, "__array__") and np.may_share_memory(out, np.asarray(values)):
             raise ValueError("out overlaps the input in memory; pass a separate array.")
     return np.asarray(out)
+
+
+def as_weights(sample_weight: Any, n: int, all_zero: bool = False) -> np.ndarray | None:
+    """Return float64 weights for n rows, or None if there are none."""
+    if sample_weight is None:
+        return None
+    weights = as_real(sample_weight, "sample_weight").astype(np.float64, copy=False)
+    weights = np.full(n, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight must have shape ({n},), not {weights.shape}.")
+    if not (sound := (weights >= 0) & (weights < 1e100)).all():
+        row = sound.argmin()
+        raise ValueError(
+            f"sample_weight is {weights[row]} at row {row}; it must be finite and not negative."
+        )
+    if not (all_zero or weights.any()):
+        raise ValueError("Every sample_weight is zero; at least one must be a non-zero number.")
+    return weights
+
+
+def rounded(values: np.ndarray, dtype: Any) -> np.ndarray:
+    """Return results in the input's float type, unless they would overflow it."""
+    with np.errstate(over="ignore"):
+        result = np.ascontiguousarray(values, dtype)
+    if not np.isfinite(result).all():
+        raise ValueError(f"The result overflows {result.dtype}. Rescale the data.")
+    return result
+
+
+def squares_in(lengths: np.ndarray, dtype: Any) -> np.ndarray:
+    """Return squares in the input's float type, or in float64 if float32 cannot hold them."""
+    largest = lengths.max(initial=0)
+    with np.errstate(over="ignore"):
+        return np.square(lengths).astype(dtype if not largest or 1e-15 < largest < 1e18 else float)

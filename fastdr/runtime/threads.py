@@ -1,7 +1,7 @@
 """A thread pool that lasts for one call, so that nothing is left running across a fork."""
 
+import _thread
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -97,17 +97,23 @@ class Workers:
             except BaseException as failure:
                 failures.append(failure)
 
-        helpers = []
+        def help_out(busy: Any) -> None:
+            with busy:
+                work(False)
+
+        # `Thread.start` would wait for an idle core to wake, which takes as long as a small job.
+        # A helper that wakes too late finds nothing left, and nobody waits for it.
+        helpers = min(self.threads, len(items)) - 1 if seconds > _INLINE_SECONDS else 0
+        locks = [_thread.allocate_lock() for _ in range(helpers)]
         try:
-            for _ in range(min(self.threads, len(items)) - 1 if seconds > _INLINE_SECONDS else 0):
-                helper = threading.Thread(target=work, args=(False,), name="fastdr")
-                helper.start()
-                helpers.append(helper)
+            for lock in locks:
+                _thread.start_new_thread(help_out, (lock,))
             work(True)
         finally:
             waiting.clear()
-            for helper in helpers:
-                helper.join()
+            for lock in locks:
+                with lock:
+                    pass
             progress.close()
         if failures:
             raise failures[0]

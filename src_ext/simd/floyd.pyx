@@ -42,7 +42,7 @@ def lower_rows(double[:, ::1] rows, const double[:, :, ::1] panels, Py_ssize_t f
 
     Taking a minimum twice does no harm, so ragged tiles repeat a row or overlap columns.
     """
-    cdef Py_ssize_t i, p, k, r, c, column, count = rows.shape[0], depth = panels.shape[1]
+    cdef Py_ssize_t _, i, p, k, r, c, column, count = rows.shape[0], depth = panels.shape[1]
     cdef Arena arena = Arena()
     cdef double* left = <double*>arena.take((count + TILE_ROWS) * depth, 8)
     cdef const double* to_pivot
@@ -64,7 +64,7 @@ def lower_rows(double[:, ::1] rows, const double[:, :, ::1] panels, Py_ssize_t f
                         tile[r][c] = target[r][c]
                         prefetch(target[r] + TILE_VECS + c)
                 to_pivot, right = left + i * depth, <const vd*>&panels[p, 0, 0]
-                for k in range(depth):
+                for _ in range(depth):
                     for r in range(TILE_ROWS):
                         for c in range(TILE_VECS):
                             # Adding on the multipliers leaves the adders free for the minima.

@@ -58,14 +58,20 @@ cdef void subtract(
         count = min(run, inputs - j)
         for i from 0 <= i < whole by OUTPUTS:
             if down == 1:
-                subtract_tile(a + i + j * across, 1, across, OUTPUTS, count, x + j * VECS, y + i * VECS)
+                subtract_tile(
+                    a + i + j * across, 1, across, OUTPUTS, count, x + j * VECS, y + i * VECS
+                )
             else:
                 subtract_tile(a + i * down, down, 1, OUTPUTS, count, x, y + i * VECS)
         for i from whole <= i < outputs - 1 by 2:
-            subtract_tile(a + i * down + j * across, down, across, 2, count, x + j * VECS, y + i * VECS)
+            subtract_tile(
+                a + i * down + j * across, down, across, 2, count, x + j * VECS, y + i * VECS
+            )
         if outputs & 1:
             i = outputs - 1
-            subtract_tile(a + i * down + j * across, down, across, 1, count, x + j * VECS, y + i * VECS)
+            subtract_tile(
+                a + i * down + j * across, down, across, 1, count, x + j * VECS, y + i * VECS
+            )
 
 
 cdef void substitute(

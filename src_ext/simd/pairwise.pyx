@@ -95,7 +95,9 @@ cdef inline bint finish_as(
             while spoiled:
                 lane = lowest_bit(spoiled)
                 spoiled &= spoiled - 1
-                mended[lane] = <real>careful(recipe, row, <const real*>row.others + (j + lane) * row.d)
+                mended[lane] = <real>careful(
+                    recipe, row, <const real*>row.others + (j + lane) * row.d
+                )
             for lane in range(width):
                 if j + lane < count:
                     out[j + lane] = mended[lane]
@@ -240,7 +242,9 @@ def finish_tile(fields, const real[:, ::1] sums, real[:, :] out, expansion=None)
     return finite
 
 
-cdef inline void flip_block(const real* source, real* target, Py_ssize_t n, vec* block) noexcept nogil:
+cdef inline void flip_block(
+    const real* source, real* target, Py_ssize_t n, vec* block
+) noexcept nogil:
     cdef Py_ssize_t r, width = sizeof(vec) // sizeof(real)
     for r in range(width):
         block[r] = (<const vec*>(source + r * n))[0]
@@ -249,7 +253,9 @@ cdef inline void flip_block(const real* source, real* target, Py_ssize_t n, vec*
         (<vec*>(target + r * n))[0] = block[r]
 
 
-def mirror(real[:, ::1] matrix, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right):
+def mirror(
+    real[:, ::1] matrix, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
+):
     """Copy the entries of one tile that lie below the diagonal to their places above it."""
     cdef Py_ssize_t i, j, r, c, width = sizeof(vd) // sizeof(real), n = matrix.shape[1]
     cdef vf singles[FLANES]

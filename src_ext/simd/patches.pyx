@@ -74,7 +74,8 @@ cdef void select_rows(Packet* packet, Py_ssize_t first, Py_ssize_t stop) noexcep
 
 
 cdef inline Py_ssize_t member(Packet* packet, Py_ssize_t lane, Py_ssize_t a) noexcept nogil:
-    return packet.patches.head[packet.patches.start[packet.row[lane]] + min(a, packet.size[lane] - 1)]
+    cdef Py_ssize_t first = packet.patches.start[packet.row[lane]]
+    return packet.patches.head[first + min(a, packet.size[lane] - 1)]
 
 
 cdef void centre_column(Packet* packet, vd* column, Py_ssize_t step) noexcept nogil:
@@ -134,7 +135,9 @@ cdef void form_gram(Packet* packet) noexcept nogil:
             gather(packet, j, count)
             for a in range(k):
                 for b in range(a + 1):
-                    gram[a * k + b] = gram[a * k + b] + dot(packet.gaps + a, packet.gaps + b, count, k)
+                    gram[a * k + b] = gram[a * k + b] + dot(
+                        packet.gaps + a, packet.gaps + b, count, k
+                    )
     for a in range(k):
         for b in range(a):
             gram[b * k + a] = gram[a * k + b]
@@ -142,11 +145,11 @@ cdef void form_gram(Packet* packet) noexcept nogil:
 
 cdef void orthogonalize(vd* columns, Py_ssize_t count, Py_ssize_t k, vd* squares) noexcept nogil:
     # One-sided Jacobi (Hestenes): rotate pairs of columns until all are orthogonal.
-    cdef Py_ssize_t sweep, i, j, a
+    cdef Py_ssize_t _, i, j, a
     cdef vd cross, gap, tangent, cosine, x, y, floor = dsplat(0), one = dsplat(1)
     cdef vmask needed
     cdef bint rotated = True
-    for sweep in range(60):
+    for _ in range(60):
         for i in range(count):
             squares[i] = dot(columns + i * k, columns + i * k, k, 1)
             floor = vmax(floor, squares[i] * dsplat(1e-32))

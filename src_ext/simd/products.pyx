@@ -2,10 +2,12 @@
 
 include "common.pxi"
 include "simd.pxi"
+include "edges.pxi"
 
 cdef enum:
     ROWS = TILE_ROWS // 2
     GROUP = 2 * TILE_VECS  # vectors at a time
+    EIGHT = 8 // DLANES  # registers for eight values
     STRIP = 1024  # columns at a time, so that the rows of nearby queries stay in cache
 
 
@@ -50,7 +52,9 @@ cdef void add_products(
     cdef Py_ssize_t c = 0
     while c < width:
         if width - c >= GROUP:
-            add_tile(row, vectors + c * stride, stride, length, squared, GROUP, count, out + c, width)
+            add_tile(
+                row, vectors + c * stride, stride, length, squared, GROUP, count, out + c, width
+            )
             c += GROUP
         elif width - c >= 2:
             add_tile(row, vectors + c * stride, stride, length, squared, 2, count, out + c, width)
@@ -60,7 +64,9 @@ cdef void add_products(
             c += 1
 
 
-def multiply(const real[:, ::1] rows, const double[:, ::1] vectors, bint squared, double[:, ::1] out):
+def multiply(
+    const real[:, ::1] rows, const double[:, ::1] vectors, bint squared, double[:, ::1] out
+):
     """out += rows @ vectors.T, with the rows' entries squared if asked."""
     cdef Py_ssize_t i, r, count, n = rows.shape[1]
     cdef const real* row[ROWS]
@@ -120,3 +126,103 @@ def multiply_extended(
                         start[q + 1] - start[q], length, strips + r * STRIP,
                     )
                 add_products(row, &vectors[0, j], n, length, True, count, &out[i, 0], out.shape[1])
+
+
+cdef inline void add_outer(
+    const double* rows, Py_ssize_t stride, Py_ssize_t count, const double* scores,
+    Py_ssize_t width, double* out, const char* ahead, Py_ssize_t size,
+) noexcept nogil:
+    # out[c] += sum over r of scores[r, c] * rows[r], for GROUP vectors of `stride` entries.
+    # Meanwhile the next rows, whose entries have `size` bytes, are fetched from `ahead`.
+    cdef Py_ssize_t j, r, c, v
+    cdef vd tile[GROUP][2]
+    for j from 0 <= j < stride by 2 * DLANES:
+        for c in range(GROUP):
+            for v in range(2):
+                tile[c][v] = vwiden(out + c * stride + j + v * DLANES)
+        for r in range(count):
+            prefetch_far(ahead)
+            prefetch_far(ahead + DLANES * size)
+            ahead += 2 * DLANES * size
+            for c in range(GROUP):
+                for v in range(2):
+                    tile[c][v] = vfma(
+                        dsplat(scores[r * width + c]), vwiden(rows + r * stride + j + v * DLANES),
+                        tile[c][v],
+                    )
+        for c in range(GROUP):
+            for v in range(2):
+                vnarrow(out + c * stride + j + v * DLANES, tile[c][v])
+
+
+def scatter_product(
+    const real[:, ::1] X, const double[::1] mean, double scale, const double[::1] weights,
+    const double[:, ::1] vectors, double[:, ::1] out,
+):
+    """out += vectors @ C' diag(weights) C for C = (X - mean) * scale, reading X once.
+
+    `vectors` and `out` have a multiple of 8 rows, and are padded to a multiple of 16 columns.
+    """
+    cdef Py_ssize_t i, j, r, c, count, d = X.shape[1], stride = out.shape[1], width = out.shape[0]
+    cdef Arena arena = Arena()
+    cdef double* block = <double*>arena.zeros(4 * ROWS * stride, 8)
+    cdef double* scores = <double*>arena.take(4 * ROWS * width, 8)
+    cdef const double* row[ROWS]
+    cdef const real* source
+    with nogil:
+        for i from 0 <= i < X.shape[0] by 4 * ROWS:
+            count = min(4 * ROWS, X.shape[0] - i)
+            memset(scores, 0, 4 * ROWS * width * 8)
+            for r in range(count):
+                source, row[r % ROWS] = &X[i + r, 0], block + r * stride
+                for j in range(d):
+                    block[r * stride + j] = (source[j] - mean[j]) * scale
+                if r % ROWS == ROWS - 1 or r == count - 1:
+                    for c in range(r % ROWS, ROWS):
+                        row[c] = block + r * stride
+                    add_products(
+                        row, &vectors[0, 0], stride, stride, False, r % ROWS + 1,
+                        scores + (r - r % ROWS) * width, width,
+                    )
+            for r in range(count * width * (weights is not None)):
+                scores[r] *= weights[i + r // width]
+            for c from 0 <= c < width by GROUP:
+                add_outer(
+                    block, stride, count, scores + c, width, &out[c, 0],
+                    <const char*>(&X[i, 0] + count * d), sizeof(real),
+                )
+
+
+def sparse_scores(
+    rows, const double[:, ::1] vectors, const double[::1] offset, const double[::1] weights,
+    double[:, ::1] out,
+):
+    """Take the scores S = rows @ vectors - offset, for a multiple of 8 vectors, one a column.
+
+    Without `weights`, out = S. With them, out += rows' diag(weights) S.
+    """
+    cdef Edges g = edges_of(rows)
+    cdef Py_ssize_t i, e, c, at, width = vectors.shape[1]
+    cdef vd even[EIGHT]
+    cdef vd odd[EIGHT]
+    cdef const double* x
+    cdef double* y
+    with nogil:
+        for i in range(g.n):
+            for at in range(0, width, 8):
+                x = &vectors[0, at]
+                for c in range(EIGHT):
+                    even[c], odd[c] = -vwiden(&offset[at + c * DLANES]), dsplat(0)
+                for e in range(g.start[i], g.start[i + 1]):
+                    for c in range(EIGHT):  # two chains, so that the additions overlap
+                        even[c], odd[c] = odd[c], vfma(
+                            dsplat(g.weight[e]), vwiden(x + g.head[e] * width + c * DLANES), even[c]
+                        )
+                for c in range(EIGHT):
+                    even[c] = (even[c] + odd[c]) * dsplat(1 if weights is None else weights[i])
+                    if weights is None:
+                        vnarrow(&out[i, at + c * DLANES], even[c])
+                for e in range(g.start[i], g.start[i + 1] * (weights is not None)):
+                    y = &out[g.head[e], at]
+                    for c in range(EIGHT):
+                        (<vd*>y)[c] = vfma(dsplat(g.weight[e]), even[c], (<vd*>y)[c])

@@ -42,7 +42,9 @@ def measure_all(
                 exact_distances(norm, p, query, &y, index, count, &out[i, j])
 
 
-def select(const real[:, ::1] block, Py_ssize_t own, double[:, ::1] distances, int64_t[:, ::1] indices):
+def select(
+    const real[:, ::1] block, Py_ssize_t own, double[:, ::1] distances, int64_t[:, ::1] indices
+):
     """The least entries of each row, which are finite. Row i skips column own + i if own >= 0."""
     cdef Py_ssize_t i, j, at, count, k = distances.shape[1], n = block.shape[1]
     cdef Py_ssize_t capacity = 2 * k + DLANES

@@ -61,17 +61,6 @@ cdef inline float half_square(const float* x, const float* y, Py_ssize_t length)
     return <float>vsum(even) / 2
 
 
-def centre_rows(const real[:, ::1] X, const double[::1] centre, double scale, float[:, ::1] out):
-    """Write (X - centre) * scale, and zeros in any further columns."""
-    cdef Py_ssize_t i, j
-    with nogil:
-        for i in range(X.shape[0]):
-            for j in range(X.shape[1]):
-                out[i, j] = <float>((X[i, j] - centre[j]) * scale)
-            for j in range(X.shape[1], out.shape[1]):
-                out[i, j] = 0
-
-
 cdef struct Scratch:
     double* query
     double* distance

@@ -1,5 +1,7 @@
 """Search a k-d tree with a packet of nearby queries, one in each lane."""
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+
 include "common.pxi"
 include "simd.pxi"
 include "norms.pxi"
@@ -138,67 +140,135 @@ cdef void search_packet(int norm, Tree* tree, Packet* packet, IntList found) noe
         descend(SQEUCLIDEAN, tree.d, tree, packet, found)
 
 
-def search(
-    int norm, parts, queries, const int32_t[::1] rows, const int64_t[::1] homes,
-    Py_ssize_t first, const double[::1] radius, double[:, ::1] distances, int64_t[:, ::1] indices,
-):
-    """Search for some rows of `queries`, given in the order of their home leaves.
+cdef void start_packet(int norm, Tree* tree, Packet* packet, IntList found) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(tree.d):
+        packet.centre[j] = vsum(packet.query[j]) / DLANES
+    for j in range(packet.k):
+        packet.distance[j], packet.index[j] = dsplat(INFINITY), dsplat(-1)
+    packet.rooted = norm == EUCLIDEAN
+    search_packet(norm, tree, packet, found)
 
-    If `queries` is None they are the tree's own points, from place `first` on. Fills their rows
-    of the two tables, or with `radius` lists (row, point) pairs that may lie within it. Returns
-    the pairs and a measure of the work done.
-    """
-    cdef const uint8_t[::1] table = parts[0]
-    cdef const double[:, ::1] boxes = parts[1], points = parts[2]
-    cdef const int32_t[::1] order = parts[3]
-    cdef Tree tree = Tree(
-        order.shape[0], points.shape[1], <const Node*>&table[0], &boxes[0, 0], &points[0, 0],
-        &order[0],
-    )
-    cdef bint own = queries is None
-    cdef Rows source = rows_of(parts[2] if own else queries)
-    cdef Arena arena = Arena()
-    cdef IntList found = IntList()
+
+cdef void read_lane(
+    Packet* packet, Py_ssize_t lane, double* distances, int64_t* indices
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(packet.k):
+        distances[j] = (<double*>&packet.distance[j])[lane]
+        indices[j] = <int64_t>(<double*>&packet.index[j])[lane]
+
+
+cdef Packet* new_packet(Arena arena, Py_ssize_t d, Py_ssize_t k) except NULL:
+    cdef vd* lists = <vd*>arena.take(2 * k + 2 * d, sizeof(vd))
     cdef Packet* packet = <Packet*>arena.zeros(1, sizeof(Packet))
-    packet.k, packet.rooted = distances.shape[1] if radius is None else 0, norm == EUCLIDEAN
-    packet.query = <vd*>arena.take(tree.d, sizeof(vd))
-    packet.centre = <double*>arena.take(tree.d, 8)
-    packet.distance = <vd*>arena.take(packet.k, sizeof(vd))
-    packet.index = <vd*>arena.take(packet.k, sizeof(vd))
-    cdef Py_ssize_t i, j, lane, count, at = 0
-    cdef double reach
-    with nogil:
-        while at < rows.shape[0]:
-            count = 1
-            while count < min(DLANES, rows.shape[0] - at) and (
-                own or homes[at + count] - homes[at] < PACKET_SPAN
-            ):
-                count += 1
-            packet.rows, packet.count = &rows[at], count
-            for lane in range(DLANES):
-                i = at + min(lane, count - 1)
-                for j in range(tree.d):
-                    (<double*>&packet.query[j])[lane] = entry_of(
-                        &source, first + i if own else rows[i], j
-                    )
-                reach = INFINITY
-                if packet.k:
+    packet.k, packet.distance, packet.index = k, lists, lists + k
+    packet.query, packet.centre = lists + 2 * k, <double*>(lists + 2 * k + d)
+    return packet
+
+
+cdef object empty = np.empty, INDEX_TYPE = np.dtype(np.int64)
+
+
+@cython.final
+cdef class Index:
+    """A built tree. Threads may search it at once."""
+
+    cdef object keep
+    cdef Tree tree
+
+    def __cinit__(
+        self, const uint8_t[::1] table, const double[:, ::1] boxes, const double[:, ::1] points,
+        const int32_t[::1] order,
+    ):
+        self.keep = table, boxes, points, order
+        self.tree = Tree(
+            order.shape[0], points.shape[1], <const Node*>&table[0], &boxes[0, 0], &points[0, 0],
+            &order[0],
+        )
+
+    def search(
+        self, int norm, queries, const int32_t[::1] rows, const int64_t[::1] homes,
+        Py_ssize_t first, const double[::1] radius, double[:, ::1] distances,
+        int64_t[:, ::1] indices,
+    ):
+        """Search for some rows of `queries`, given in the order of their home leaves.
+
+        If `queries` is None they are the tree's own points, from place `first` on. Fills their
+        rows of the two tables, or with `radius` lists (row, point) pairs that may lie within it.
+        Returns the pairs and a measure of the work done.
+        """
+        cdef Tree* tree = &self.tree
+        cdef bint own = queries is None
+        cdef Rows source = Rows(tree.points, tree.n, tree.d, False) if own else rows_of(queries)
+        cdef Arena arena = Arena()
+        cdef IntList found = IntList()
+        cdef Packet* packet = new_packet(arena, tree.d, distances.shape[1] if radius is None else 0)
+        cdef Py_ssize_t i, j, lane, count, at = 0
+        cdef double reach
+        with nogil:
+            while at < rows.shape[0]:
+                count = 1
+                while count < min(DLANES, rows.shape[0] - at) and (
+                    own or homes[at + count] - homes[at] < PACKET_SPAN
+                ):
+                    count += 1
+                packet.rows, packet.count = &rows[at], count
+                for lane in range(DLANES):
+                    i, reach = at + min(lane, count - 1), INFINITY
+                    for j in range(tree.d):
+                        (<double*>&packet.query[j])[lane] = entry_of(
+                            &source, first + i if own else rows[i], j
+                        )
                     for j in range(0, min(packet.k, 32), 8):
                         prefetch(&distances[rows[i], j])
                         prefetch(&indices[rows[i], j])
-                else:
-                    reach = radius[rows[i]]
-                    reach = min(reach * reach * (1 + 1e-15) if packet.rooted else reach, 1e308)
-                (<double*>&packet.limit)[lane] = reach
-                (<double*>&packet.own)[lane] = rows[i] if own else -1
-            for j in range(tree.d):
-                packet.centre[j] = vsum(packet.query[j]) / DLANES
-            for j in range(packet.k):
-                packet.distance[j], packet.index[j] = dsplat(INFINITY), dsplat(-1)
-            search_packet(norm, &tree, packet, found)
-            for lane in range(count):
-                for j in range(packet.k):
-                    distances[rows[at + lane], j] = (<double*>&packet.distance[j])[lane]
-                    indices[rows[at + lane], j] = <int64_t>(<double*>&packet.index[j])[lane]
-            at += count
-    return found.array(), packet.steps
+                    if not packet.k:
+                        reach = radius[rows[i]]
+                        reach = min(
+                            reach * (reach * (1 + 1e-15) if norm == EUCLIDEAN else 1), 1e308
+                        )
+                    (<double*>&packet.limit)[lane] = reach
+                    (<double*>&packet.own)[lane] = rows[i] if own else -1
+                start_packet(norm, tree, packet, found)
+                for lane in range(count if packet.k else 0):
+                    i = rows[at + lane]
+                    read_lane(packet, lane, &distances[i, 0], &indices[i, 0])
+                at += count
+        return found.array(), packet.steps
+
+    def nearest_to_one(self, int norm, query, Py_ssize_t k):
+        """The tables for an array of one row, or None unless it is plain and the request sound."""
+        cdef Py_buffer view
+        cdef Py_ssize_t j
+        cdef Tree* tree = &self.tree
+        if not 0 < k <= min(tree.n, 512) or query.dtype.kind != "f":
+            return None
+        cdef Arena arena = Arena()
+        cdef Packet* packet = new_packet(arena, tree.d, k)
+        PyObject_GetBuffer(query, &view, PyBUF_RECORDS_RO)
+        cdef Rows source = Rows(view.buf, 1, 1, view.itemsize == 4)
+        cdef bint plain = (
+            view.ndim == 2 and view.shape[0] == 1 and view.shape[1] == tree.d
+            and view.format[0] in b"fd"
+        )
+        for j in range(tree.d * plain):
+            source.data = <const char*>view.buf + j * view.strides[1]
+            packet.query[j] = dsplat(entry_of(&source, 0, 0))
+            plain &= fabs(entry_of(&source, 0, 0)) < 1e18
+        PyBuffer_Release(&view)
+        if not plain:
+            return None
+        packet.limit, packet.own, packet.count = dsplat(INFINITY), dsplat(-1), 1
+        start_packet(norm, tree, packet, None)
+        distances, indices = empty((1, k)), empty((1, k), INDEX_TYPE)
+        read_lane(packet, 0, <double*>address(distances), <int64_t*>address(indices))
+        return distances, indices
+
+
+cdef void* address(array) except NULL:
+    # Far quicker than a typed memoryview, which matters for one query.
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    PyBuffer_Release(&view)
+    return view.buf

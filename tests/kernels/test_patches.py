@@ -52,6 +52,11 @@ def test_radius(d):
         assert_allclose(row.data, barycenter_weights(X[[i]], X, row.indices[None])[0], atol=1e-9)
 
 
+def test_isolated_row_takes_its_nearest():
+    with pytest.warns(UserWarning, match="first row 2"):
+        assert barycenter_graph([[0], [1], [9]], radius=2)[2, 1] == 1
+
+
 def test_copies_are_neighbours_but_a_row_is_not():
     X = roll(200)[np.arange(250) % 200]
     found = barycenter_graph(X, 6)
@@ -109,7 +114,7 @@ def test_assembly():
         ({"n_neighbors": 2, "radius": 1}, "exactly one"),
         ({"n_neighbors": 3}, "too many"),
         ({"n_neighbors": 2, "reg": -1}, "reg"),
-        ({"radius": 2}, "Row 2 has no neighbour"),
+        ({"radius": 0.5}, "3 rows have fewer than 1 neighbours within the radius"),
     ],
 )
 def test_bad_input(options, message):

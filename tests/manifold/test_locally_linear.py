@@ -162,6 +162,14 @@ def test_real_data(name, k):
     assert sklearn.manifold.trustworthiness(X[:: len(X) // 900], Z[:: len(X) // 900]) > 0.8
 
 
+def test_equal_rows_and_a_factor_that_cannot_fit(monkeypatch):
+    with pytest.raises(ValueError, match="All rows of X are equal"):
+        LLE().fit(np.ones((30, 3)))
+    monkeypatch.setattr("fastdr.runtime.memory.available_bytes", lambda: 1 << 26)
+    with pytest.raises(MemoryError, match=r"Factoring the graph .* fit on fewer rows"):
+        LLE(n_neighbors=12).fit(noise(8000, 20))
+
+
 def test_max_iter_warns():
     with pytest.warns(ConvergenceWarning):
         LLE(n_neighbors=10, max_iter=1).fit(roll(400))
@@ -176,6 +184,7 @@ def test_max_iter_warns():
         ({"method": "other"}, "method"),
         ({"n_neighbors": 50}, "too many"),
         ({"reg": -1}, "reg"),
+        ({"n_neighbors": None, "radius": 0.01}, "within the radius.*Raise"),
     ],
 )
 def test_bad_input(options, message):

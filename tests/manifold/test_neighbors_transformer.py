@@ -35,3 +35,15 @@ def test_one_query_at_a_time(d):
     model = KNeighborsTransformer().fit(X)
     found = np.vstack([model.kneighbors(query[None], return_distance=False) for query in queries])
     assert_array_equal(found, kneighbors(X, 5, queries=queries)[1])
+    for form in (np.float32, ">f8", np.float16, int):
+        query = np.asfortranarray(queries.astype(form))[:1]
+        for given in (query, query.copy()):
+            assert_allclose(model.kneighbors(given), kneighbors(X, 5, queries=given), 1e-6)
+    for bad, k in (
+        (queries[:1] * np.nan, 5),
+        (queries[0], 5),
+        (queries[:1, 1:], 5),
+        (queries[:1], 0),
+    ):
+        with pytest.raises(ValueError):
+            model.kneighbors(bad, k)

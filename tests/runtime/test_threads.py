@@ -22,9 +22,12 @@ def test_chunks_do_not_depend_on_threads():
 
 
 def test_threads_work_together_and_end():
-    barrier, before = threading.Barrier(3, timeout=20), threading.active_count()
+    barrier, before = threading.Barrier(3, timeout=20), _thread._count()
     assert sorted(Workers(3).each(lambda _: barrier.wait(), range(3), 1, "")) == [0, 1, 2]
-    assert threading.active_count() == before
+    deadline = time.monotonic() + 20
+    while _thread._count() > before and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert _thread._count() <= before
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, ZeroDivisionError])

@@ -1,6 +1,7 @@
 """Neighbours under a compiled metric, by the route with the least predicted cost."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -39,8 +40,13 @@ class NormSearch(Search):
             self.unit = power_of_two(self.magnitude)
             self.rows, self.magnitude = self.rows / self.unit, self.magnitude / self.unit
         self.asked = 0
+        self.shortcut: Any = None
         self.tree: tree.Tree | None = None
         self.scan: scan.Scan | None = None
+
+    def nearest_to_one(self, query: np.ndarray, k: int) -> Tables | None:
+        """Go straight to the tree, whose search takes less time than the checks would."""
+        return self.shortcut and self.shortcut(self.norm, query, k)
 
     def _prepared(self, queries: Matrix, workers: Workers) -> Matrix:
         rows, size = compared_rows(
@@ -135,6 +141,8 @@ class NormSearch(Search):
             self.tree = self.tree or tree.Tree(self.rows, workers)
             found = self.tree.search(norm, queries, workers, target, math.inf if sure else ceiling)
             if found is not None:
+                if not self._factors() and norm == self.norm and self.magnitude < 1e18:
+                    self.shortcut = self.tree.index.nearest_to_one
                 return found
         if route != "scan" and blocks <= scanning:
             return None

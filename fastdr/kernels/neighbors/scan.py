@@ -106,7 +106,7 @@ class Scan:
         out[n:] = 0
 
         def convert(start: int, stop: int) -> None:
-            compiled.scan.centre_rows(X[start:stop], self.centre, self.scale, out[start:stop])
+            compiled.centring.shift_rows(X[start:stop], self.centre, self.scale, out[start:stop])
 
         workers.split(convert, n, 4e-10 * d + 2e-9, "centring")
         return out

@@ -38,6 +38,10 @@ class Search(ABC):
         self._nearest(self._checked(queries, workers), tables, workers)
         return tables
 
+    def nearest_to_one(self, query: np.ndarray, k: int) -> Tables | None:
+        """Answer one unchecked query by a shortcut, if there is one and nothing is amiss."""
+        return None
+
     def within(self, queries: Matrix | None, radius: float, workers: Workers) -> Graph:
         """Return the edges to the rows no farther than `radius` from each query, in order."""
         radii = np.full(self.n if queries is None else queries.shape[0], radius)

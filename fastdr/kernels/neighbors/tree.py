@@ -44,7 +44,7 @@ class Tree:
         boxes = np.empty((len(self.nodes) // kernels.NODE_BYTES, 2 * d))
         points = np.empty((n + kernels.LEAF_SIZE, d))
         points[n:] = 0
-        self.parts = self.nodes, boxes, points, self.order
+        self.index = compiled.tree.Index(self.nodes, boxes, points, self.order)
 
         def fit(span: tuple[int, int]) -> None:
             kernels.fit_boxes(X, self.order, self.nodes, points, boxes, *span)
@@ -85,8 +85,8 @@ class Tree:
         tables = (None, *target) if isinstance(target, tuple) else (target, None, None)
 
         def search(start: int, stop: int) -> tuple[np.ndarray, int]:
-            return compiled.tree.search(
-                norm, self.parts, queries, rows[start:stop], homes[start:stop], start, *tables
+            return self.index.search(
+                norm, queries, rows[start:stop], homes[start:stop], start, *tables
             )
 
         seconds = 1e-7 + 2e-8 * (target[0].shape[1] if isinstance(target, tuple) else 10)

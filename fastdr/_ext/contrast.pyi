@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def apply(kind: int, alpha: float, sources: ndarray) -> ndarray: ...

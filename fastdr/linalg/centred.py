@@ -1,0 +1,149 @@
+"""Work with centred rows without making a centred copy of them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastdr.kernels.pairwise.distances import power_of_two
+from fastdr.runtime import compiled
+from fastdr.runtime.arrays import Matrix, check_finite, values_of
+from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.memory import aligned_empty
+from fastdr.runtime.sparse import csr_parts
+from fastdr.runtime.threads import Workers
+
+Result = TypeVar("Result")
+_HEAVY = 0.95  # a column stored in fewer of its rows has a mean within five deviations of zero
+_MOST_FUSED = 12  # axes; BLAS is faster for more
+
+
+def in_safe_units(
+    X: Matrix, workers: Workers, compute: Callable[[float], tuple[Result, np.ndarray]]
+) -> Result:
+    """Run `compute(unit)`, which returns a result and the sums of squares of X / unit behind it.
+
+    The unit is 1 unless the squares leave float64's range. NaN and infinity show in those sums
+    too, so ordinary data needs no pass of its own to be checked.
+    """
+    with np.errstate(all="ignore"):
+        result, squares = compute(1.0)
+    if 1e-200 < squares.max() < 1e200:
+        return result
+    least, greatest = check_finite(X, "X", workers)
+    return compute(power_of_two(max(-least, greatest) or 1.0))[0]
+
+
+def shifted(
+    X: Matrix, origin: np.ndarray, unit: float = 1.0, dtype: Any = np.float64
+) -> np.ndarray:
+    """Return (X - origin) / unit as a new dense array."""
+    out = np.empty(X.shape, dtype)
+    rows = X.toarray() if sp.issparse(X) else np.ascontiguousarray(X)
+    compiled.centring.shift_rows(rows, origin, 1 / unit, out)
+    return out
+
+
+def as_columns(vectors: np.ndarray) -> np.ndarray:
+    """Return the transpose, padded with zeros to a multiple of 8 columns."""
+    out = aligned_empty((vectors.shape[1], -(-len(vectors) // 8) * 8))
+    out[:, : len(vectors)], out[:, len(vectors) :] = vectors.T, 0
+    return out
+
+
+def without_offsets(X: Matrix, origin: np.ndarray, heavy: np.ndarray) -> tuple[Matrix, np.ndarray]:
+    """Subtract the origin from the `heavy` columns of a sparse matrix. Return its rest too."""
+    X = X.astype(np.float64, copy=False)
+    if not heavy.any():
+        return X, origin
+    offsets = sp.kron(np.ones((X.shape[0], 1)), sp.csr_array((origin * heavy)[None]), format="csr")
+    return X - offsets, origin * ~heavy
+
+
+def sparse_frame(
+    X: Matrix, weights: np.ndarray | None, unit: float
+) -> tuple[Matrix, np.ndarray, np.ndarray]:
+    """Return sparse rows, over `unit`, that can be centred implicitly; their origin and mean.
+
+    Only a column that is nearly full can have a mean far beyond its spread. Such columns are
+    measured from one of their values, which adds little storage.
+    """
+    X = sp.csr_array((np.divide(X.data, unit, dtype=np.float64), X.indices, X.indptr), X.shape)
+    share = np.ones(X.shape[0]) if weights is None else weights
+    share = share / share.sum()
+    heavy = np.bincount(X.indices, np.repeat(share, np.diff(X.indptr)), X.shape[1]) > _HEAVY
+    origin, stored = np.zeros(X.shape[1]), slice(*X.indptr[share.argmax() :][:2])
+    origin[X.indices[stored]] = X.data[stored]
+    origin *= heavy
+    rows = without_offsets(X, origin, heavy)[0]
+    return rows, origin, share @ rows
+
+
+def column_moments(
+    X: np.ndarray, weights: np.ndarray | None, workers: Workers
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the mean, each column's centred sum of squares over unit**2, and the unit."""
+    n, d = X.shape
+    total = n if weights is None else weights.sum()
+
+    def about(origin: np.ndarray, unit: float) -> np.ndarray:
+        def sums(start: int, stop: int) -> np.ndarray:
+            some = None if weights is None else weights[start:stop]
+            return compiled.centring.column_sums(X[start:stop], origin, 1 / unit, some)
+
+        return np.sum(workers.split(sums, n, 3e-10 * d + 2e-9, "means"), axis=0)
+
+    def compute(unit: float) -> tuple[tuple[np.ndarray, np.ndarray, float], np.ndarray]:
+        mean = X[0].astype(np.float64)
+        for _ in range(2):
+            sums, squares = about(mean, unit)
+            mean, spread = mean + sums / total * unit, squares - sums**2 / total
+            if spread.sum() > 1e-2 * squares.sum():  # little cancelled, so one pass was enough
+                break
+        return (mean, np.maximum(spread, 0), unit), squares
+
+    return in_safe_units(X, workers, compute)
+
+
+def project(
+    X: Matrix, mean: np.ndarray, axes: np.ndarray, workers: Workers, dtype: Any = None
+) -> np.ndarray:
+    """Return (X - mean) @ axes.T, in X's dtype unless given. Refuses NaN and infinity."""
+    (n, d), k = X.shape, len(axes)
+    out = np.empty((n, k), dtype or X.dtype)
+    size = float(np.abs(axes).max(initial=0))
+    fused = k <= _MOST_FUSED and d >= 64
+    inner = out.dtype if not fused and 1e-20 < size < 1e20 else np.dtype(np.float64)
+    factor = np.ascontiguousarray(axes if fused else axes.T, inner)
+    if sparse := sp.issparse(X) and X.nnz < 0.2 * n * d:
+        rows, rest = without_offsets(X, mean, np.bincount(X.indices, minlength=d) > _HEAVY * n)
+        factor, (first, head, weight) = as_columns(axes), csr_parts(rows)
+        with np.errstate(all="ignore"):
+            offset = rest @ factor
+
+    def multiply(start: int, stop: int) -> bool:
+        target = out[start:stop]
+        with np.errstate(all="ignore"):
+            if sparse:
+                padded = np.empty((stop - start, len(offset)))
+                some = first[start : stop + 1], head, weight
+                compiled.products.sparse_scores(some, factor, offset, None, padded)
+                target[:] = padded[:, :k]
+            elif fused:
+                scores = np.zeros(target.shape)
+                compiled.products.multiply(shifted(X[start:stop], mean), factor, False, scores)
+                target[:] = scores
+            else:
+                np.matmul(shifted(X[start:stop], mean, dtype=inner), factor, out=target)
+        return compiled.checks.extremes(values_of(target))[0] <= 0
+
+    seconds = (X.nnz / n + 8) * 1e-10 * (k + 8) if sparse else 3e-9 + d * (5e-10 + 2e-11 * k)
+    most = None if sparse else max(2**16 // d, 12 if fused else 192)
+    with serial_blas():
+        finite = k and all(workers.split(multiply, n, seconds, "projecting", 3, most))
+    if not finite:
+        check_finite(X, "X", workers)
+        if k:
+            raise ValueError(f"The result overflows {out.dtype}. Rescale the data.")
+    return out

@@ -1,0 +1,119 @@
+"""The scatter matrix of some rows as an operator, for a few axes or for sparse data."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastdr.kernels.pairwise.distances import power_of_two
+from fastdr.linalg.centred import as_columns, column_moments, shifted, sparse_frame
+from fastdr.linalg.lanczos import Operator, block_widths
+from fastdr.runtime import compiled, memory
+from fastdr.runtime.arrays import Matrix, check_finite, values_of
+from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.sparse import csr_parts
+from fastdr.runtime.threads import Workers
+
+_SAMPLE = 160
+
+
+def pass_seconds(X: Matrix, k: int) -> float:
+    """Estimate one step of the iteration for k axes, on one core."""
+    (n, d), width = X.shape, block_widths(k)[0]
+    product = X.nnz * 2e-10 * width if sp.issparse(X) else n * d * (2e-10 + 4e-11 * width)
+    basis = k + 4 * width
+    return product + 2e-4 + 3e-10 * d * width * basis + 5e-8 * basis**2
+
+
+class ScatterOperator:
+    """Products with the weighted scatter of X over unit**2, in one pass over X each."""
+
+    def __init__(self, X: Matrix, weights: np.ndarray | None, workers: Workers) -> None:
+        self.X, self.weights, self.workers = X, weights, workers
+
+    @cached_property
+    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+        # The spectrum of a few rows, and its axes.
+        n, d = self.X.shape
+        count = min(n, _SAMPLE, max(24, 2**22 // d))
+        rows = self.X[np.sort(np.random.default_rng(0).choice(n, count, replace=False))]
+        if not np.isfinite(values_of(rows)).all():
+            check_finite(self.X, "X")
+        rows = shifted(rows, np.zeros(d), power_of_two(float(abs(rows).max()) or 1.0))
+        rows -= rows.mean(axis=0)
+        with serial_blas():
+            values, vectors = np.linalg.eigh(rows @ rows.T)
+            return values[::-1], vectors[:, :-49:-1].T @ rows
+
+    def predicted_passes(self, k: int) -> float:
+        """Predict the passes for k axes from the gaps in a sample's spectrum, which run small."""
+        values, width = self._sample[0], block_widths(k)[0]
+        if k + width >= len(values) or values[k + width] <= 1e-12 * values[0]:
+            return 12 + 2 * k / width
+        gap = 2 * values[k - 1] / values[k + width] - 1
+        return k / width + 20 / max(math.acosh(max(gap, 1)), 0.1)
+
+    def prepare(self) -> Operator:
+        """Find `mean`, the columns' `squares` and their `unit`, and return the operator."""
+        X, weights, (n, d) = self.X, self.weights, self.X.shape
+        if not sp.issparse(X):
+            self.mean, self.squares, self.unit = column_moments(X, weights, self.workers)
+            return Operator(self._dense_product, d, guess=self._guess)
+        least, greatest = check_finite(X, "X", self.workers)
+        self.unit = power_of_two(max(-least, greatest) or 1.0)
+        self.rows, origin, self.shift = sparse_frame(X, weights, self.unit)
+        mass = np.ones(n) if weights is None else weights
+        self.mean = (origin + self.shift) * self.unit
+        entries = np.square(self.rows.data) * np.repeat(mass, np.diff(self.rows.indptr))
+        sums = np.bincount(self.rows.indices, entries, d)
+        self.squares = np.maximum(sums - mass.sum() * self.shift**2, 0)
+        self.mass, self.parts = mass, csr_parts(self.rows)
+        return Operator(
+            self._sparse_product, d, seconds=2e-10 * X.nnz, width=8 if d < 10_000 else None
+        )
+
+    def _guess(self, count: int) -> np.ndarray | None:
+        return self._sample[1][:count] if count <= len(self._sample[1]) else None
+
+    def _dense_product(self, block: np.ndarray) -> np.ndarray:
+        (n, d), weights = self.X.shape, self.weights
+        vectors = memory.aligned_empty((len(block), -(-d // 16) * 16))
+        vectors[:, :d], vectors[:, d:] = block, 0
+
+        def multiply(start: int, stop: int) -> np.ndarray:
+            out, some = (
+                memory.aligned_empty(vectors.shape),
+                weights if weights is None else weights[start:stop],
+            )
+            out[:] = 0
+            compiled.products.scatter_product(
+                self.X[start:stop], self.mean, 1 / self.unit, some, vectors, out
+            )
+            return out
+
+        seconds = d * (2e-10 + 4e-11 * len(block))
+        return np.sum(self.workers.split(multiply, n, seconds, "principal axes", 96), axis=0)[:, :d]
+
+    def _sparse_product(self, block: np.ndarray) -> np.ndarray:
+        (start, head, weight), n = self.parts, self.X.shape[0]
+        vectors, offset, seconds = (
+            as_columns(block),
+            block @ self.shift,
+            2e-10 * len(head) * len(block),
+        )
+        step = -(-n // self.workers.threads) if seconds > 1e-3 else n
+
+        def multiply(at: int) -> np.ndarray:
+            # The weighted scores sum to zero, so the second product needs no centring.
+            out, rows = (
+                memory.aligned_empty(vectors.shape),
+                (start[at : at + step + 1], head, weight),
+            )
+            out[:] = 0
+            compiled.products.sparse_scores(rows, vectors, offset, self.mass[at:], out)
+            return out
+
+        return np.sum(
+            self.workers.each(multiply, range(0, n, step), seconds, "principal axes"), axis=0
+        ).T

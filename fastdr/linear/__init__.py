@@ -1,0 +1,1 @@
+"""Linear methods, all built on mergeable moments."""

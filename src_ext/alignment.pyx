@@ -48,9 +48,8 @@ def assemble(
     for u in range(uses[first], uses[last]):
         size += g.start[patch[u] + 1] - g.start[patch[u]]
     size = min(size, (last - first) * g.n) + 1
-    result = (
-        np.empty(last - first, np.int64), np.empty(size, np.int32), np.empty(size), np.empty(last - first),
-    )
+    cdef Py_ssize_t count = last - first
+    result = np.empty(count, np.int64), np.empty(size, np.int32), np.empty(size), np.empty(count)
     cdef int64_t[::1] length = result[0]
     cdef int32_t[::1] head = result[1]
     cdef double[::1] weight = result[2], middle = result[3]

@@ -17,20 +17,13 @@ def _means(
     white: np.ndarray, units: np.ndarray, kind: int, alpha: float, workers: Workers
 ) -> np.ndarray:
     # Over the rows z, the means of g(W z) z' and, as one more column, of g'(W z).
-    (n, d), matrix = white.shape, units.astype(white.dtype)
-    height = max(256, min(2**18 // (d + len(units)) // white.itemsize // 16 * 16, 4096))
+    (n, d), matrix = white.shape, np.ascontiguousarray(units, white.dtype)
 
     def sums(start: int, stop: int) -> np.ndarray:
-        total = np.zeros((len(units), d + 1))
-        for at in range(start, stop, height):
-            rows = white[at : min(at + height, stop)]
-            sources = matrix @ rows.T
-            total[:, d] += compiled.contrast.apply(kind, alpha, sources)
-            total[:, :d] += sources @ rows
-        return total
+        return compiled.contrast.sums(kind, alpha, white[start:stop], matrix)
 
-    seconds = (2e-10 * d + len(units) * (3e-10 + 4e-11 * d)) * white.itemsize / 8
-    return np.sum(workers.split(sums, n, seconds, "", height), axis=0) / n
+    seconds = (2e-10 * d + len(units) * (5e-10 + 4e-11 * d)) * white.itemsize / 8
+    return np.sum(workers.split(sums, n, seconds, "", 2048), axis=0) / n
 
 
 class Newton:

@@ -18,7 +18,9 @@ _MODULES = {
     "manifold.isomap": ["Isomap"],
     "manifold.kernel_pca": ["KernelPCA"],
     "manifold.locally_linear": ["LocallyLinearEmbedding"],
+    "manifold.mds": ["MDS", "Sammon"],
     "manifold.neighbors_transformer": ["KNeighborsTransformer"],
+    "quality": ["stress"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -15,4 +15,7 @@ from fastdr.manifold.classical_mds import ClassicalMDS as ClassicalMDS
 from fastdr.manifold.isomap import Isomap as Isomap
 from fastdr.manifold.kernel_pca import KernelPCA as KernelPCA
 from fastdr.manifold.locally_linear import LocallyLinearEmbedding as LocallyLinearEmbedding
+from fastdr.manifold.mds import MDS as MDS
+from fastdr.manifold.mds import Sammon as Sammon
 from fastdr.manifold.neighbors_transformer import KNeighborsTransformer as KNeighborsTransformer
+from fastdr.quality import stress as stress

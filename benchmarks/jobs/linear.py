@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn import decomposition
@@ -137,7 +139,8 @@ JOBS = [
     lda("fashion 60k, float32", labelled(np.float32)),
     factors(20, "fashion 20k", lambda: fashion(20_000), 4),
     factors(5, "eeglab_sample", real("eeglab_sample"), 25),
-    factors(5, "prostate_ge", real("prostate_ge")),
+    # Repeated columns make this likelihood unbounded; fastdr stops at its least uniqueness.
+    replace(factors(5, "prostate_ge", real("prostate_ge")), tolerance=0.05),
     ica("fashion 60k", lambda: fashion(60_000), 2),
     ica("eeglab_sample", real("eeglab_sample"), 3),
     ica("eeglab_sample, float32", real("eeglab_sample", np.float32)),

@@ -9,6 +9,7 @@ from . import elimination as elimination
 from . import floyd as floyd
 from . import frontal as frontal
 from . import graph as graph
+from . import monotone as monotone
 from . import pairwise as pairwise
 from . import partition as partition
 from . import patches as patches
@@ -18,4 +19,5 @@ from . import ranking as ranking
 from . import scan as scan
 from . import shortcuts as shortcuts
 from . import sparse as sparse
+from . import stress as stress
 from . import tree as tree

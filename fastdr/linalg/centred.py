@@ -15,7 +15,7 @@ from fastdr.runtime.sparse import csr_parts
 from fastdr.runtime.threads import Workers
 
 Result = TypeVar("Result")
-_HEAVY = 0.95  # a column stored in fewer of its rows has a mean within five deviations of zero
+_HEAVY = 0.999  # a column stored in fewer of its rows has a mean within 32 deviations of zero
 _MOST_FUSED = 12  # axes; BLAS is faster for more
 
 
@@ -57,6 +57,9 @@ def without_offsets(X: Matrix, origin: np.ndarray, heavy: np.ndarray) -> tuple[M
     X = X.astype(np.float64, copy=False)
     if not heavy.any():
         return X, origin
+    if np.count_nonzero(heavy[X.indices]) == heavy.sum() * X.shape[0]:  # all stored already
+        values = X.data - (origin * heavy)[X.indices]
+        return sp.csr_array((values, X.indices, X.indptr), X.shape), origin * ~heavy
     offsets = sp.kron(np.ones((X.shape[0], 1)), sp.csr_array((origin * heavy)[None]), format="csr")
     return X - offsets, origin * ~heavy
 

@@ -103,7 +103,9 @@ def top_eigenpairs(
     count = _START_ROWS if n >= 16 * _START_ROWS else min(n, 16)
     picks = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
     with serial_blas():
-        sample = rows.entries(rows.take(picks), unit)
+        sample = np.empty((count, n))
+        for at in range(0, count, 32):
+            sample[at : at + 32] = rows.entries(rows.take(picks[at : at + 32]), unit)
         # The Frobenius norm sets the rounding of a product; storage adds a random matrix to A.
         norm = max(float(np.linalg.norm(sample)) * math.sqrt(n / count), 1.0)
     noise = norm * max(16 * EPS, 4 * float(np.finfo(rows.dtype).eps) / math.sqrt(n))

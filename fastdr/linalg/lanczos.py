@@ -107,7 +107,7 @@ def _iterate(
             if (converged := excess <= 1) or done == passes:
                 break
             if width * operator.seconds < 2e-7 * size**2:  # looking costs more than a product
-                next_check = done + int(math.log(excess, 40))
+                next_check = done + round(math.log(excess, 20))
         if full:
             kept = k + (capacity - k) // 3
             basis[1 : kept + 1] = ritz[:kept] @ basis[1:size]

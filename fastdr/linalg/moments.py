@@ -211,7 +211,8 @@ def moments_of(
             memory.require(16 * min(step, n) * d, "A dense block of X", "Use fewer columns.")
             parts = (of_rows(slice(at, at + step), unit) for at in range(0, n, step))
             found = reduce(Moments.merged, parts)
-        return found, found.squares
+        flat = found.matrix.reshape(-1)
+        return found, np.einsum("i,i", flat, flat) if found.factored else found.squares
 
     if sp.issparse(X) or weights is not None or precision is np.float32:
         least, greatest = check_finite(X, "X", workers)  # the pass may skip rows, or overflow early

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from fastdr.runtime.threads import Workers
 # A squared matrix gives a variance to eps times the largest. Below these shares of the largest,
 # that is too coarse.
 _WEAK, _WEAK_IN_SINGLE = 1e-8, 1e-4
+_FEW_ROWS = 800  # too few to share out by tiles, so the threads share the columns
 
 
 class Principal(NamedTuple):
@@ -61,7 +63,12 @@ def top_of_scatter(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return up to k eigenvalues and vectors of a scatter matrix, or of F'F from rows F."""
     square = matrix
-    if factored:
+    if factored and len(matrix) <= _FEW_ROWS:
+        strips = np.array_split(matrix, min(workers.threads, matrix.shape[1]), axis=1)
+        with serial_blas():
+            seconds = 1e-11 * matrix.size * len(matrix)
+            square = reduce(np.add, workers.each(lambda s: s @ s.T, strips, seconds, "products"))
+    elif factored:
         memory.require(8 * len(matrix) ** 2, "The rows' inner products", "Ask for a few axes.")
         square = np.empty((len(matrix), len(matrix)))
         compiled_tiles(Recipe(Norm.DOT), matrix, matrix, workers).fill(square, workers)
@@ -69,8 +76,13 @@ def top_of_scatter(
     found = top_eigenpairs(StoredRows(square, False), k, largest, workers, centred=False)
     values, axes = np.where(found.values > found.noise, found.values, 0) * found.unit, found.vectors
     if factored:
-        with _blas_for(matrix.size * k // 1000):
-            axes = axes[values > 0] / np.sqrt(values[values > 0])[:, None] @ matrix
+        mixes = axes[values > 0] / np.sqrt(values[values > 0])[:, None]
+        with serial_blas():
+            seconds = len(matrix) * (5e-10 + 2e-11 * len(mixes))
+            parts = workers.split(
+                lambda a, b: mixes @ matrix[:, a:b], matrix.shape[1], seconds, "axes", 256
+            )
+        axes = np.hstack(parts)
     return values[: len(axes)], axes
 
 

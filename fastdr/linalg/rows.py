@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy.sparse.csgraph import breadth_first_order
 
 from fastdr.kernels.graph import Graph
 from fastdr.kernels.pairwise.tiles import Tiles
@@ -93,6 +94,13 @@ class ComputedRows(Rows):
         return self.tiles.strip(start, stop)
 
 
+def locality(graph: Graph) -> np.ndarray:
+    """Give the vertices places in which neighbours tend to be near each other."""
+    pattern = graph.simplified(backward=True)
+    walk = breadth_first_order(pattern.to_csr(), 0, return_predecessors=False)
+    return np.argsort(compiled.graph.ball_order(pattern, walk.astype(np.int32), 128))
+
+
 class ExtendedGeodesics(Rows):
     """The geodesics from new points, which `links` tie to old ones, to all the old ones."""
 
@@ -116,4 +124,6 @@ class ExtendedGeodesics(Rows):
 
         m, n = self.shape
         seconds = n * (1e-10 * len(self.links.head) / m + 3e-11 * len(vectors))
-        workers.split(multiply, m, seconds, "placing rows", self.height)
+        # Long runs of queries share more rows, and those come from the cache.
+        run = max(self.height, min(-(-m // 2 // workers.threads), int(0.05 / seconds)))
+        workers.split(multiply, m, seconds, "placing rows", run)

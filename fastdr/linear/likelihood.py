@@ -8,7 +8,6 @@ from scipy.linalg import lapack
 
 from fastdr.linalg.principal import top_of_scatter
 from fastdr.runtime.blas import serial_blas
-from fastdr.runtime.progress import Progress
 from fastdr.runtime.threads import Workers
 
 LEAST_UNIQUENESS = 0.005  # as in R's factanal
@@ -48,7 +47,7 @@ def fit_factors(
 
     Given those, the best loadings are the top eigenvectors of R scaled by them.
     """
-    d, quiet = matrix.shape[1], Workers(workers.threads, verbose=False)
+    d = matrix.shape[1]
 
     def loadings_at(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scale = np.exp(-logs / 2)
@@ -57,7 +56,7 @@ def fit_factors(
             values, vectors = np.linalg.eigh(scaled)
             values, axes = values[::-1][:k], vectors[:, ::-1][:, :k].T
         else:
-            values, axes = top_of_scatter(scaled, factored, max(k, 1), quiet)
+            values, axes = top_of_scatter(scaled, factored, max(k, 1), workers)
         values = np.maximum(values[:k], 1)
         return values, axes[:k].T * np.sqrt(values - 1) / scale[:, None]
 
@@ -68,11 +67,10 @@ def fit_factors(
 
     def record(intermediate_result: scipy.optimize.OptimizeResult) -> None:
         history.append(intermediate_result.fun)
-        progress.update(len(history))
+        report(len(history))
 
     history: list[float] = []
-    progress = Progress("factors", max_iter, workers.verbose, workers.started)
-    with serial_blas():
+    with serial_blas(), workers.counting(max_iter, "factors") as report:
         shares, log_det = _unexplained(matrix, factored)
         # Where the others predict a variable almost perfectly, a tiny uniqueness is no fault.
         least = (
@@ -82,24 +80,21 @@ def fit_factors(
         )
         if start is None:
             start = np.full(d, 0.5) if shares is None else (1 - k / d / 2) * shares
-        try:
-            result = scipy.optimize.minimize(
-                objective,
-                np.log(np.clip(start, least, 1)),
-                jac=True,
-                method="L-BFGS-B",
-                bounds=scipy.optimize.Bounds(np.log(least), np.zeros(d)),
-                callback=record,
-                options={
-                    "maxiter": max_iter,
-                    "ftol": 1e-15,
-                    "gtol": 1e-7,
-                    "maxcor": 20,
-                    "maxls": 8,
-                },
-            )
-        finally:
-            progress.close()
+        result = scipy.optimize.minimize(
+            objective,
+            np.log(np.clip(start, least, 1)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(np.log(least), np.zeros(d)),
+            callback=record,
+            options={
+                "maxiter": max_iter,
+                "ftol": 1e-15,
+                "gtol": 1e-7,
+                "maxcor": 20,
+                "maxls": 8,
+            },
+        )
         loadings = loadings_at(result.x)[1]
     loadings, at_bound = (
         np.pad(loadings, ((0, 0), (0, k - loadings.shape[1]))),

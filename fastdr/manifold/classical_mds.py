@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 
+from fastdr.kernels.dissimilarities import distance_matrix, fitted_metric, refuse_sparse
 from fastdr.kernels.metrics import Metric, Norm, parse_metric
 from fastdr.kernels.pairwise.distances import distance_tiles
 from fastdr.linalg.eigen import dense_matrix, top_eigenpairs
 from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
-from fastdr.manifold.dissimilarities import distance_matrix, fitted_metric, refuse_sparse
 from fastdr.manifold.spectral import SpectralEmbedding
 from fastdr.runtime.arrays import check_distances, check_finite, check_symmetric, squares_in
 from fastdr.runtime.checks import check_int

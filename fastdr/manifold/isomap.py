@@ -8,13 +8,13 @@ from fastdr.kernels.paths.solve import solve_paths
 from fastdr.kernels.repair import joining_links
 from fastdr.linalg.eigen import top_eigenpairs
 from fastdr.linalg.misfit import residual_variances, strain
-from fastdr.linalg.rows import ExtendedGeodesics, StoredRows
+from fastdr.linalg.rows import ExtendedGeodesics, StoredRows, locality
 from fastdr.manifold.neighborhoods import GraphEmbedding
-from fastdr.manifold.spectral import SpectralEmbedding, check_iteration, square_matrix
-from fastdr.runtime import compiled
+from fastdr.manifold.spectral import SpectralEmbedding, check_iteration
 from fastdr.runtime.arrays import squares_in
 from fastdr.runtime.checks import check_choice, check_int
 from fastdr.runtime.estimator import fits
+from fastdr.runtime.memory import square_matrix
 from fastdr.runtime.threads import Workers
 
 
@@ -143,7 +143,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
 
         self.embedding_ = self._keep_axes(spectrum, rows.dtype)
         self.eigenvalues_ = squares_in(self._lengths, rows.dtype)
-        self._locality = np.argsort(compiled.graph.ball_order(graph, everyone, 32))
+        self._locality = locality(graph)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:

@@ -11,7 +11,7 @@ from fastdr.kernels.metrics import densify
 from fastdr.kernels.pairwise.similarities import Kernel, parse_kernel
 from fastdr.linalg.eigen import Spectrum, top_eigenpairs
 from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
-from fastdr.manifold.spectral import SpectralEmbedding, check_iteration, square_matrix
+from fastdr.manifold.spectral import SpectralEmbedding, check_iteration
 from fastdr.runtime.arrays import (
     Matrix,
     as_matrix,
@@ -22,6 +22,7 @@ from fastdr.runtime.arrays import (
 )
 from fastdr.runtime.checks import check_choice, check_flag, check_int, check_real
 from fastdr.runtime.estimator import fits, private_copy
+from fastdr.runtime.memory import square_matrix
 from fastdr.runtime.threads import Workers
 
 _SOLVERS = ("auto", "dense", "arpack", "randomized")

@@ -8,22 +8,11 @@ from fastdr.linalg.centred import project
 from fastdr.linalg.eigen import Spectrum, axis_signs
 from fastdr.linalg.principal import principal_axes
 from fastdr.linalg.rows import Rows
-from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix, rounded
 from fastdr.runtime.checks import check_int, check_real
 from fastdr.runtime.estimator import Estimator
 from fastdr.runtime.notices import warn
 from fastdr.runtime.threads import Workers
-
-
-def square_matrix(n: int, dtype: Any, job: str) -> np.ndarray:
-    """Allocate the n x n matrix of a method, or refuse the job."""
-    remedy = "Fit on fewer rows and transform the rest" + (
-        "." if dtype == np.float32 else ", or pass float32, which needs half."
-    )
-    size = n * n * np.dtype(dtype).itemsize
-    memory.require(size, f"{job} on {n:,} rows stores an n x n matrix, which", remedy)
-    return memory.aligned_empty((n, n), dtype)
 
 
 def check_iteration(tol: Any, max_iter: Any) -> int | None:

@@ -14,8 +14,10 @@ from fastdr.reference.linear import (
 )
 from fastdr.reference.locally_linear import LocallyLinearEmbedding, barycenter_graph
 from fastdr.reference.spectral import ClassicalMDS, Isomap, KernelPCA
+from fastdr.reference.stress import MDS, Sammon
 
 __all__ = [
+    "MDS",
     "PCA",
     "ClassicalMDS",
     "FactorAnalysis",
@@ -25,6 +27,7 @@ __all__ = [
     "KernelPCA",
     "LinearDiscriminantAnalysis",
     "LocallyLinearEmbedding",
+    "Sammon",
     "barycenter_graph",
     "kneighbors",
     "pairwise_distances",

@@ -68,3 +68,13 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     raw = np.empty(size + 64, np.uint8)
     skip = -raw.__array_interface__["data"][0] % 64
     return raw[skip : skip + size].view(dtype).reshape(shape)
+
+
+def square_matrix(n: int, dtype: DTypeLike, job: str) -> np.ndarray:
+    """Allocate the n x n matrix of a method, or refuse the job."""
+    remedy = "Fit on fewer rows and transform the rest" + (
+        "." if dtype == np.float32 else ", or pass float32, which needs half."
+    )
+    size = n * n * np.dtype(dtype).itemsize
+    require(size, f"{job} on {n:,} rows stores an n x n matrix, which", remedy)
+    return aligned_empty((n, n), dtype)

@@ -4,6 +4,7 @@ import _thread
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from fastdr.runtime.checks import check_flag, check_int
@@ -36,17 +37,23 @@ class Workers:
         self.verbose = None if verbose is None else check_flag("verbose", verbose, counts=True)
         self.started = time.monotonic()
 
-    def steps(self, items: Sequence[Item], label: str) -> Iterator[Item]:
-        """Yield the items of a serial loop under one bar, hiding those of the stages within."""
-        progress = Progress(label, len(items), self.verbose, self.started)
+    @contextmanager
+    def counting(self, total: int, label: str) -> Iterator[Callable[[int], None]]:
+        """Give a function that reports the steps done on one bar, hiding the bars within them."""
+        progress = Progress(label, total, self.verbose, self.started)
         verbose, self.verbose = self.verbose, False
         try:
-            for done, item in enumerate(items, 1):
-                yield item
-                progress.update(done)
+            yield progress.update
         finally:
             self.verbose = verbose
             progress.close()
+
+    def steps(self, items: Sequence[Item], label: str) -> Iterator[Item]:
+        """Yield the items of a serial loop, counting them."""
+        with self.counting(len(items), label) as report:
+            for done, item in enumerate(items, 1):
+                yield item
+                report(done)
 
     def split(
         self,

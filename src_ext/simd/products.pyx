@@ -8,7 +8,7 @@ cdef enum:
     ROWS = TILE_ROWS // 2
     GROUP = 2 * TILE_VECS  # vectors at a time
     EIGHT = 8 // DLANES  # registers for eight values
-    STRIP = 1024  # columns at a time, so that the rows of nearby queries stay in cache
+    STRIP = 256  # columns at a time, so that the rows of nearby queries stay in cache
 
 
 cdef inline void add_tile(
@@ -80,9 +80,9 @@ def multiply(
 
 cdef inline void extend(
     const real* geodesics, Py_ssize_t stride, const int32_t* via, const double* step,
-    Py_ssize_t links, Py_ssize_t length, double* out,
+    Py_ssize_t links, Py_ssize_t length, double* out, const int32_t* coming, Py_ssize_t more,
 ) noexcept nogil:
-    # out[j] = min over the links of step + geodesics[via, j]
+    # out[j] = min over the links of step + geodesics[via, j]. The `coming` rows are prefetched.
     cdef Py_ssize_t j, e, c, whole = length - length % (4 * DLANES)
     cdef vd best[4]
     cdef const real* row
@@ -93,6 +93,9 @@ cdef inline void extend(
             row = geodesics + via[e] * stride + j
             for c in range(4):
                 best[c] = vmin(best[c], vwiden(row + c * DLANES) + dsplat(step[e]))
+        for e in range(more):
+            for c from 0 <= c < 4 * DLANES by 64 // sizeof(real):
+                prefetch_far(geodesics + coming[e] * stride + j + c)
         for c in range(4):
             (<vd*>(out + j))[c] = best[c]
     for j in range(whole, length):
@@ -108,7 +111,7 @@ def multiply_extended(
     double[:, ::1] out,
 ):
     """out += G**2 @ vectors.T, for the geodesics G of new points linked to old ones (as CSR)."""
-    cdef Py_ssize_t i, j, r, q, count, length, n = geodesics.shape[1]
+    cdef Py_ssize_t i, j, r, q, later, count, length, n = geodesics.shape[1]
     cdef Arena arena = Arena()
     cdef double* strips = <double*>arena.zeros(ROWS * STRIP, 8)
     cdef const double* row[ROWS]
@@ -120,10 +123,11 @@ def multiply_extended(
             for i from 0 <= i < queries.shape[0] by ROWS:
                 count = min(ROWS, queries.shape[0] - i)
                 for r in range(count):
-                    q = queries[i + r]
+                    q, later = queries[i + r], queries[min(i + r + 1, queries.shape[0] - 1)]
                     extend(
                         &geodesics[0, j], n, &via[start[q]], &step[start[q]],
                         start[q + 1] - start[q], length, strips + r * STRIP,
+                        &via[start[later]], start[later + 1] - start[later],
                     )
                 add_products(row, &vectors[0, j], n, length, True, count, &out[i, 0], out.shape[1])
 

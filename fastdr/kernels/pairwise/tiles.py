@@ -69,11 +69,11 @@ class Tiles(ABC):
                 f"{out.dtype}. Rescale the data, or check the parameters of the metric or kernel."
             )
 
-    def strip(self, start: int, stop: int) -> np.ndarray:
-        """Return whole rows, on the calling thread."""
-        out = np.empty((stop - start, self.shape[1]), self.dtype)
-        for left in range(0, self.shape[1], self.tile[1]):
-            columns = slice(left, left + self.tile[1])
+    def strip(self, start: int, stop: int, width: int | None = None) -> np.ndarray:
+        """Return whole rows, or their first `width` columns, on the calling thread."""
+        out = np.empty((stop - start, width or self.shape[1]), self.dtype)
+        for left in range(0, out.shape[1], self.tile[1]):
+            columns = slice(left, min(left + self.tile[1], out.shape[1]))
             self.write(slice(start, stop), columns, out[:, columns])
         return out
 
@@ -186,10 +186,10 @@ class SparseTiles(Tiles):
         self.tile = (max(1, min(48, 2**17 // Y.shape[0])), Y.shape[0])
 
     def compute(self, rows: slice, columns: slice, out: np.ndarray) -> bool:
-        """Compute whole rows."""
+        """Compute whole rows, and keep their first columns."""
         start, head, weight = self.rows
         some = start[rows.start : rows.stop + 1], head, weight
-        sums = _padded(out.shape, np.float64)
+        sums = _padded((len(out), self.shape[1]), np.float64)
         compiled.sparse.sum_rows(
             self.recipe.norm, self.recipe.p, some, self.others, self.columns, self.sizes[rows],
             self.other_sizes, sums,

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from fastdr.kernels.metrics import Metric, densify
 from fastdr.kernels.pairwise.distances import distance_tiles
 from fastdr.kernels.pairwise.foreign import with_statistics
-from fastdr.manifold.spectral import square_matrix
 from fastdr.runtime.arrays import Matrix, check_distances, check_symmetric
+from fastdr.runtime.memory import square_matrix
 from fastdr.runtime.threads import Workers
 
 

@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+def pool(
+    points: ndarray, pairs: ndarray, tied: ndarray, weights: ndarray | None, primary: bool
+) -> tuple[ndarray, float]: ...
+def spread(pairs: ndarray, values: ndarray, lengths: ndarray, out: ndarray) -> None: ...

@@ -1,0 +1,1 @@
+"""Weighted stress over the pairs of an embedding."""

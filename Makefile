@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 BUILD_INPUTS = pyproject.toml setup.py $(wildcard src_ext/*.* src_ext/simd/*)
-PEERS = tapkee scikit-learn-intelex faiss-cpu pykdtree scikit-bio
+PEERS = tapkee scikit-learn-intelex faiss-cpu pykdtree scikit-bio minisom somoclu
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 

@@ -19,6 +19,7 @@ HEADER = [
     "|---|---|---|---|---|---|---|---|",
 ]
 LIBRARIES = "numpy scipy scikit-learn scikit-learn-intelex tapkee faiss-cpu pykdtree scikit-bio"
+LIBRARIES += " minisom somoclu"
 
 
 class Result(NamedTuple):

@@ -20,7 +20,12 @@ _MODULES = {
     "manifold.locally_linear": ["LocallyLinearEmbedding"],
     "manifold.mds": ["MDS", "Sammon"],
     "manifold.neighbors_transformer": ["KNeighborsTransformer"],
+    "neural.autoencoder": ["Autoencoder"],
+    "neural.som": ["SelfOrganizingMap"],
     "quality": ["stress"],
+    "selection.agglomeration": ["FeatureAgglomeration"],
+    "selection.correlation": ["CorrelationSelector"],
+    "selection.sequential": ["SequentialFeatureSelector"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

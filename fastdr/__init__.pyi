@@ -18,4 +18,9 @@ from fastdr.manifold.locally_linear import LocallyLinearEmbedding as LocallyLine
 from fastdr.manifold.mds import MDS as MDS
 from fastdr.manifold.mds import Sammon as Sammon
 from fastdr.manifold.neighbors_transformer import KNeighborsTransformer as KNeighborsTransformer
+from fastdr.neural.autoencoder import Autoencoder as Autoencoder
+from fastdr.neural.som import SelfOrganizingMap as SelfOrganizingMap
 from fastdr.quality import stress as stress
+from fastdr.selection.agglomeration import FeatureAgglomeration as FeatureAgglomeration
+from fastdr.selection.correlation import CorrelationSelector as CorrelationSelector
+from fastdr.selection.sequential import SequentialFeatureSelector as SequentialFeatureSelector

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastdr
@@ -24,6 +25,11 @@ ESTIMATORS = [
     fastdr.FactorAnalysis(1),
     fastdr.FastICA(random_state=0),
     fastdr.Isomap(),
+    fastdr.SequentialFeatureSelector(Ridge(), cv=2),
+    fastdr.CorrelationSelector(redundancy=0.5),
+    fastdr.FeatureAgglomeration(),
+    fastdr.SelfOrganizingMap((3, 4), n_epochs=4),
+    fastdr.Autoencoder(1, (8,), tol=0.1, random_state=0),
     fastdr.MDS(),
     fastdr.MDS(metric_mds=False),
     fastdr.Sammon(),
@@ -94,6 +100,7 @@ def test_failed_fit_changes_nothing(model, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Workers, "each", interrupt)
+    monkeypatch.setattr(Workers, "counting", interrupt)
     monkeypatch.setattr("fastdr.kernels.neighbors.norm_search.compared_rows", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X[:99, :4], y[:99])

@@ -1,4 +1,5 @@
 # For type checkers: `fastdr.runtime.compiled.<family>` has the interface in `<family>.pyi`.
+from . import adam as adam
 from . import alignment as alignment
 from . import assembly as assembly
 from . import centring as centring

@@ -139,14 +139,32 @@ def _rounding(found: Principal, axes: np.ndarray, dtype: Any) -> np.ndarray:
     return np.square(axes) @ noise
 
 
-def _is_resolved(found: Principal, k: int, rows: int, share: float) -> bool:
-    # The axes asked for are strong, and so is what they leave, unless it has to be nothing.
-    most, values = min(found.most, rows - 1), found.values
-    if not min(k, most):
-        return True
-    if len(values) < min(k, most) or values[min(k, most) - 1] < share * values[0]:
-        return False
-    return k >= most or found.top(k).rest >= share * values[0]
+def _are_strong(found: Principal, k: int, rows: int, share: float) -> bool:
+    # Whether the first k axes are above a share of the largest, but for those that must be null.
+    count, values = min(k, found.most, rows - 1), found.values
+    return not count or (len(values) >= count and values[count - 1] >= share * values[0])
+
+
+def _leaves_enough(found: Principal, k: int, rows: int, share: float) -> bool:
+    # The same for what they leave, which is found by a subtraction.
+    return not 0 < k < min(found.most, rows - 1) or found.top(k).rest >= share * found.values[0]
+
+
+def _with_measured_rest(
+    X: Matrix, weights: np.ndarray | None, found: Principal, workers: Workers
+) -> Principal:
+    def squares(start: int, stop: int) -> float:
+        rows = shifted(X[start:stop], found.mean, found.unit)
+        rows -= rows @ found.axes.T @ found.axes
+        return float(
+            np.sum(np.vecdot(rows, rows) * (1 if weights is None else weights[start:stop]))
+        )
+
+    with serial_blas():
+        seconds, most = X.shape[1] * (2e-9 + 4e-11 * len(found.axes)), max(16, 2**16 // X.shape[1])
+        return found._replace(
+            rest=sum(workers.split(squares, X.shape[0], seconds, "residuals", most=most))
+        )
 
 
 def _weak_axes_are_null(
@@ -163,7 +181,7 @@ def _weak_axes_are_null(
         squares += (
             np.ones(len(scores)) if weights is None else weights[at : at + step]
         ) @ scores**2
-    leak = (16 * EPS * found.values[0]) ** 2 / found.values[strong - 1]
+    leak = (16 * EPS) ** 2 * found.values[0] * (found.values[0] / found.values[strong - 1])
     return bool((squares <= leak + _rounding(found, weak, X.dtype)).all())
 
 
@@ -182,6 +200,8 @@ def _iterated(X: Matrix, weights: np.ndarray | None, k: int, workers: Workers) -
         memory.require(
             8 * d * (4 * k + 200), f"Finding {k:,} axes of {d:,} columns", "Ask for fewer."
         )
+    elif sp.issparse(X) and n < d and direct > 8e-3:
+        patience = max(patience, 200)  # the other routes would make it dense
     elif (
         direct < 8e-3
         or patience < 6
@@ -191,11 +211,9 @@ def _iterated(X: Matrix, weights: np.ndarray | None, k: int, workers: Workers) -
     ritz = lanczos(operator.prepare(), k, int(patience) + 4)
     if ritz is None:
         return None
-    weight = n if weights is None else float(weights.sum())
-    start = Principal(
-        weight, operator.mean, operator.squares, operator.unit, ritz.vectors, ritz.values, 0.0
-    )
-    return _with_rest(start, np.maximum(ritz.values, 0), ritz.vectors, False)
+    weight, (values, axes) = n if weights is None else float(weights.sum()), operator.axes(ritz)
+    start = Principal(weight, operator.mean, operator.squares, operator.unit, axes, values, 0.0)
+    return _with_rest(start, values, axes, False)
 
 
 def finished(found: Principal, k: int, dtype: Any) -> Principal:
@@ -231,23 +249,25 @@ def principal_axes(
     def count(found: Principal) -> int:
         return choose(found) if choose else k
 
-    def result(found: Principal, moments: Moments | None) -> tuple[Principal, Moments | None]:
-        found = finished(found, k, X.dtype)
-        return found.top(count(found)), moments
-
-    if k and not need_moments and (found := _iterated(X, weights, k, workers)):
-        return result(
-            found if _is_resolved(found, k, rows, _WEAK) else _axes_by_svd(X, weights, found), None
-        )
-    if X.dtype == np.float32 and not need_moments and rows >= X.shape[1] > max(64, 2 * k):
-        found = axes_of_moments(moments_of(X, workers, weights, precision=np.float32), k, workers)
-        if _is_resolved(found, k, rows, _WEAK_IN_SINGLE):
-            return result(found, None)
-    moments = moments_of(X, workers, weights)
-    found = axes_of_moments(moments, k, workers)
-    if not _is_resolved(found, count(found), rows, _WEAK):
-        if _weak_axes_are_null(X, weights, found, workers):
-            found = found._replace(values=found.values * (found.values >= _WEAK * found.values[0]))
-        else:
-            found = _axes_by_svd(X, weights, found)
-    return result(found, moments)
+    found, moments = None, None
+    if k and not need_moments:
+        found = _iterated(X, weights, k, workers)
+        if found is None and X.dtype == np.float32 and rows >= X.shape[1] > max(64, 2 * k):
+            quick = axes_of_moments(
+                moments_of(X, workers, weights, precision=np.float32), k, workers
+            )
+            if all(test(quick, k, rows, _WEAK_IN_SINGLE) for test in (_are_strong, _leaves_enough)):
+                found = quick
+    if found is None:
+        moments = moments_of(X, workers, weights)
+        found = axes_of_moments(moments, k, workers)
+    kept = count(found)
+    strong, enough = (test(found, kept, rows, _WEAK) for test in (_are_strong, _leaves_enough))
+    if strong and not enough and kept == k:
+        found = _with_measured_rest(X, weights, found, workers)
+    elif not (strong and enough) and _weak_axes_are_null(X, weights, found, workers):
+        found = found._replace(values=found.values * (found.values >= _WEAK * found.values[0]))
+    elif not (strong and enough):
+        found = _axes_by_svd(X, weights, found)
+    found = finished(found, k, X.dtype)
+    return found.top(count(found)), moments

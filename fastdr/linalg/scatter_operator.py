@@ -1,14 +1,14 @@
 """The scatter matrix of some rows as an operator, for a few axes or for sparse data."""
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.linalg.centred import as_columns, column_moments, shifted, sparse_frame
-from fastdr.linalg.lanczos import Operator, block_widths
+from fastdr.linalg.lanczos import EPS, Operator, Ritz, block_widths
 from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import Matrix, check_finite, values_of
 from fastdr.runtime.blas import serial_blas
@@ -31,6 +31,7 @@ class ScatterOperator:
 
     def __init__(self, X: Matrix, weights: np.ndarray | None, workers: Workers) -> None:
         self.X, self.weights, self.workers = X, weights, workers
+        self.by_rows = False
 
     @cached_property
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
@@ -68,10 +69,18 @@ class ScatterOperator:
         entries = np.square(self.rows.data) * np.repeat(mass, np.diff(self.rows.indptr))
         sums = np.bincount(self.rows.indices, entries, d)
         self.squares = np.maximum(sums - mass.sum() * self.shift**2, 0)
-        self.mass, self.parts = mass, csr_parts(self.rows)
-        return Operator(
-            self._sparse_product, d, seconds=2e-10 * X.nnz, width=8 if d < 10_000 else None
-        )
+        self.mass, self.by_rows = mass, n < d
+        self.parts = csr_parts(self.rows.tocsc() if self.by_rows else self.rows)
+        product, size = (self._gram_product, n) if self.by_rows else (self._scatter_product, d)
+        return Operator(product, size, seconds=2e-10 * X.nnz, width=8 if size < 10_000 else None)
+
+    def axes(self, found: Ritz) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scatter's eigenvalues and vectors, given those of the operator."""
+        if not self.by_rows:
+            return np.maximum(found.values, 0), found.vectors
+        real = found.values > 16 * EPS * found.values[0]
+        mixes = self._balanced(found.vectors[real]) / np.sqrt(found.values[real, None])
+        return found.values[real], np.ascontiguousarray(mixes @ self.rows)
 
     def _guess(self, count: int) -> np.ndarray | None:
         return self._sample[1][:count] if count <= len(self._sample[1]) else None
@@ -95,25 +104,34 @@ class ScatterOperator:
         seconds = d * (2e-10 + 4e-11 * len(block))
         return np.sum(self.workers.split(multiply, n, seconds, "principal axes", 96), axis=0)[:, :d]
 
-    def _sparse_product(self, block: np.ndarray) -> np.ndarray:
-        (start, head, weight), n = self.parts, self.X.shape[0]
-        vectors, offset, seconds = (
-            as_columns(block),
-            block @ self.shift,
-            2e-10 * len(head) * len(block),
-        )
+    def _balanced(self, block: np.ndarray) -> np.ndarray:
+        # Mixes of the centred, weighted rows as mixes of the stored ones.
+        block = block * np.sqrt(self.mass)
+        return block - block.sum(axis=1, keepdims=True) * (self.mass / self.mass.sum())
+
+    def _gram_product(self, block: np.ndarray) -> np.ndarray:
+        # Wide sparse rows have the same spectrum in their Gram matrix, whose vectors are shorter.
+        image = self._twice(self._balanced(block), np.zeros(len(block)), np.ones(self.X.shape[1]))
+        return (image - (image @ self.mass / self.mass.sum())[:, None]) * np.sqrt(self.mass)
+
+    def _scatter_product(self, block: np.ndarray) -> np.ndarray:
+        # The weighted scores sum to zero, so the second product needs no centring.
+        return self._twice(block, block @ self.shift, self.mass)
+
+    def _twice(self, block: np.ndarray, offset: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        (start, head, weight), vectors, n = self.parts, as_columns(block), len(weights)
+        seconds = 2e-10 * len(head) * len(block)
         step = -(-n // self.workers.threads) if seconds > 1e-3 else n
 
         def multiply(at: int) -> np.ndarray:
-            # The weighted scores sum to zero, so the second product needs no centring.
             out, rows = (
                 memory.aligned_empty(vectors.shape),
                 (start[at : at + step + 1], head, weight),
             )
             out[:] = 0
-            compiled.products.sparse_scores(rows, vectors, offset, self.mass[at:], out)
+            compiled.products.sparse_scores(rows, vectors, offset, weights[at:], out)
             return out
 
-        return np.sum(
-            self.workers.each(multiply, range(0, n, step), seconds, "principal axes"), axis=0
+        return reduce(
+            np.add, self.workers.each(multiply, range(0, n, step), seconds, "principal axes")
         ).T

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.exceptions import NotFittedError
 
 from fastdr.kernels.metrics import densify
 from fastdr.linalg.centred import project, shifted
@@ -88,7 +89,10 @@ class Streaming(Estimator):
         def __getattr__(self, name: str) -> Any:
             state = vars(self)
             if name in self._results and "_moments" in state and self._results[-1] not in state:
-                self._solve()
+                try:
+                    self._solve()
+                except ValueError as error:  # as an AttributeError too, for `hasattr`
+                    raise NotFittedError(str(error)) from None
                 return getattr(self, name)
             return object.__getattribute__(self, name)
 

@@ -62,8 +62,8 @@ def whitener(
     """Return the maps v -> v T and w -> w T', for T T' the inverse of the covariance.
 
     A direction with no variance is dropped, unless the classes' centred `means` differ along it.
-    Then it separates them perfectly, and is given the deviation `tol`. With fewer degrees of
-    `freedom` than columns such directions arise by chance, so only whole columns count.
+    Then it separates them perfectly, and is given the deviation `tol`. Too few distinct rows
+    leave such directions by chance, and more of them than classes; then only whole columns count.
     """
     moments, ridge = covariance
     spread, variances = np.abs(means).max(axis=0), moments.squares + ridge
@@ -95,8 +95,8 @@ def whitener(
             return (lambda v: solve(v * scale, 0)), (lambda w: solve(w, 1) * scale)
         del root
         values, axes = top_of_scatter(correlation, False, len(scale), workers)
-        enough = freedom >= int(np.count_nonzero(variances))
-        gains, across = _gains(values, axes, means * scale, enough, tol), np.zeros(len(scale))
+        enough = freedom >= np.count_nonzero(variances) and np.sum(values <= tol**2) <= len(means)
+        gains, across = _gains(values, axes, means * scale, bool(enough), tol), np.zeros(len(scale))
 
     def root_inverse(rows: np.ndarray) -> np.ndarray:
         return rows * across + rows @ axes.T * gains @ axes

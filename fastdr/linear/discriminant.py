@@ -13,12 +13,12 @@ from fastdr.linalg.eigen import axis_signs
 from fastdr.linalg.moments import Moments, moments_of
 from fastdr.linear.base import LinearMap, Streaming
 from fastdr.linear.covariance import Covariance, ledoit_wolf, weighted_sum, whitener
-from fastdr.linear.targets import as_labels, as_priors
 from fastdr.runtime.arrays import Matrix, as_weights, check_finite, rounded
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.checks import check_choice, check_flag, check_int, check_real
 from fastdr.runtime.estimator import fits, updates
 from fastdr.runtime.notices import warn
+from fastdr.runtime.targets import as_labels, as_priors
 
 
 class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=True):
@@ -241,6 +241,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
                     )
                 matrix = np.asarray(fitted.covariance_, float) * (counts[c] / group.unit**2)
                 groups[c] = group._replace(matrix=matrix, factored=False)
+        # A column that varies in no class has no scale to shrink towards.
+        ridge *= np.any([group.squares > 0 for group in groups], axis=0)
         return tuple(weighted_sum(groups, shares)), ridge
 
     def _covariance(self, by_priors: bool) -> Covariance:

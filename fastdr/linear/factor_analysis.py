@@ -229,8 +229,9 @@ class FactorAnalysis(InvertibleMap, public=True):
         d, scale = self.n_features_in_, self._noise**exponent
         memory.require(16 * d * d, f"A matrix of {d:,} x {d:,}", "Work with components_ instead.")
         axes = self._axes * scale
-        matrix = axes.T * ((1 + self._strengths) ** exponent - 1) @ axes
-        matrix.flat[:: d + 1] += scale**2
+        with np.errstate(all="ignore"):  # `rounded` reports overflow
+            matrix = axes.T * ((1 + self._strengths) ** exponent - 1) @ axes
+            matrix.flat[:: d + 1] += scale**2
         return rounded(matrix, self._dtype)
 
     def get_covariance(self) -> np.ndarray:

@@ -150,9 +150,10 @@ class _Components(InvertibleMap, Streaming):
         memory.require(16 * d * d, f"A matrix of {d:,} x {d:,}", "Work with components_ instead.")
         if len(axes) < d and not self._noise and exponent < 0:
             raise np.linalg.LinAlgError("The covariance is singular. Keep fewer components.")
-        floor = self._noise**exponent if len(axes) < d else 0.0
-        matrix = axes.T * (deviations**exponent - floor) @ axes
-        matrix.flat[:: d + 1] += floor
+        with np.errstate(all="ignore"):  # `rounded` reports overflow
+            floor = np.float64(self._noise) ** exponent if len(axes) < d else 0.0
+            matrix = axes.T * (deviations**exponent - floor) @ axes
+            matrix.flat[:: d + 1] += floor
         return rounded(matrix, self._dtype)
 
     def get_covariance(self) -> np.ndarray:
@@ -179,12 +180,13 @@ class _Components(InvertibleMap, Streaming):
         Returns
         -------
         ndarray of shape (n_queries,)
-            Minus infinity if the covariance is singular.
+            If the axes leave no variance at all, the noise is taken as eps times the largest.
         """
         X, (axes, deviations) = self._read(X, first=False), self._model()
-        if len(axes) < X.shape[1] and not self._noise:
+        if not (len(axes) or self._noise):
             return np.full(X.shape[0], -np.inf, X.dtype)
-        scale = self._noise or deviations[-1]
+        floor = deviations[:1].sum() * float(np.finfo(self._dtype).eps) ** 0.5
+        scale = deviations[-1] if len(axes) == X.shape[1] else self._noise or floor
         variances = (deviations / scale) ** 2
         return gaussian_log_density(X, self._mean, scale, axes, variances, self._workers())
 

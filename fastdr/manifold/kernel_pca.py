@@ -243,17 +243,17 @@ class KernelPCA(SpectralEmbedding, public=True):
             )
         points = embedding.astype(np.float64)
         matrix = square_matrix(len(points), np.float64, "The inverse map")
-        for structure in ("pos", "sym"):
+
+        def ridged() -> np.ndarray:
             kernel.tiles(points, points, np.float64, workers).fill(matrix, workers)
             matrix.flat[:: len(matrix) + 1] += self.alpha
-            try:
-                self.dual_coef_ = scipy.linalg.solve(
-                    matrix.T, densify(X), assume_a=structure, overwrite_a=True, check_finite=False
-                )
-                return
-            except np.linalg.LinAlgError:
-                continue
-        raise ValueError(f"The inverse map is singular with alpha={self.alpha}; raise alpha.")
+            return matrix.T
+
+        root, failed = scipy.linalg.lapack.dpotrf(ridged(), overwrite_a=True)
+        if failed or root.diagonal().min() < 1e-7 * root.diagonal().max():  # indefinite or singular
+            self.dual_coef_ = np.linalg.lstsq(ridged(), densify(X))[0]
+        else:
+            self.dual_coef_ = scipy.linalg.cho_solve((root, False), densify(X), check_finite=False)
 
     def transform(self, X: Any) -> np.ndarray:
         """Project rows on the axes.

@@ -147,7 +147,7 @@ class Sammon(StressEmbedding, public=True):
     ----------
     stress_ : float
         The sum of weight * (distance - dissimilarity)**2 / dissimilarity, over the sum of
-        weight * dissimilarity. Rows at dissimilarity 0 share one point.
+        weight * dissimilarity. Rows within 1e-6 of the greatest dissimilarity share a point.
     embedding_, dissimilarity_matrix_, n_iter_, n_features_in_, feature_names_in_
         As in `MDS`.
 

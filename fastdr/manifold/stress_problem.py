@@ -20,6 +20,7 @@ from fastdr.runtime.arrays import Matrix, check_distances
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.threads import Workers
 
+_NEAR = 1e-6  # of the greatest dissimilarity
 _STARTS = 3  # nearest training rows from which a new point descends
 
 
@@ -99,6 +100,11 @@ def read_problem(
             classical = _classical(square, k, largest, workers)
         targets = triangle.from_square(square, X.dtype, overwrite=square is not X)
 
+    if sammon:  # the weights of near copies would stall the search, and their stress is next to nil
+        near = _NEAR * np.fmax.reduce(targets)
+        for at in range(0, len(targets), 2**16):
+            part = targets[at : at + 2**16]
+            part[part < near] = 0
     first_copy = _first_copies(targets, n, X if metric.precomputed and not sammon else None)
     if unweighed:
         targets[weights == 0] = np.nan
@@ -154,8 +160,9 @@ def place_points(
             raise ValueError(
                 f"Row {start + np.flatnonzero(~matches)[unknown][0]} of X has no known pair."
             )
-        placed = np.empty((len(targets), k))
-        compiled.stress.place(axes, targets / unit, sammon, nearest[~matches], placed)
+        placed = np.zeros((len(targets), k))
+        if points.any():
+            compiled.stress.place(axes, targets / unit, sammon, nearest[~matches], placed)
         out[start:stop][~matches], out[start:stop][matches] = (
             placed * unit,
             points[nearest[matches, 0]],

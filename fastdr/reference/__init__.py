@@ -13,21 +13,32 @@ from fastdr.reference.linear import (
     LinearDiscriminantAnalysis,
 )
 from fastdr.reference.locally_linear import LocallyLinearEmbedding, barycenter_graph
+from fastdr.reference.neural import Autoencoder, SelfOrganizingMap
+from fastdr.reference.selection import (
+    CorrelationSelector,
+    FeatureAgglomeration,
+    SequentialFeatureSelector,
+)
 from fastdr.reference.spectral import ClassicalMDS, Isomap, KernelPCA
 from fastdr.reference.stress import MDS, Sammon
 
 __all__ = [
     "MDS",
     "PCA",
+    "Autoencoder",
     "ClassicalMDS",
+    "CorrelationSelector",
     "FactorAnalysis",
     "FastICA",
+    "FeatureAgglomeration",
     "IncrementalPCA",
     "Isomap",
     "KernelPCA",
     "LinearDiscriminantAnalysis",
     "LocallyLinearEmbedding",
     "Sammon",
+    "SelfOrganizingMap",
+    "SequentialFeatureSelector",
     "barycenter_graph",
     "kneighbors",
     "pairwise_distances",

@@ -162,7 +162,7 @@ def as_weights(sample_weight: Any, n: int, all_zero: bool = False) -> np.ndarray
     if not (sound := (weights >= 0) & (weights < 1e100)).all():
         row = sound.argmin()
         raise ValueError(
-            f"sample_weight is {weights[row]} at row {row}; it must be finite and not negative."
+            f"sample_weight is {weights[row]} at row {row}; it must be from 0 to 1e100."
         )
     if not (all_zero or weights.any()):
         raise ValueError("Every sample_weight is zero; at least one must be a non-zero number.")

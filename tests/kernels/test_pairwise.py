@@ -197,3 +197,9 @@ def test_bad_input(function):
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             function(*arguments, **options)
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_statistics_that_do_not_exist(metric):
+    with pytest.raises(ValueError, match=f"{metric}' needs V"):
+        pairwise_distances(np.column_stack([noise(9, 2), np.ones(9)]), metric=metric)

@@ -146,3 +146,14 @@ def test_stream_keeps_its_batches_after_an_error():
 def test_bad_input(options, y, message):
     with pytest.raises(ValueError, match=message):
         LDA(**options).fit(classes()[0], y)
+
+
+def test_repeated_wide_rows_equal_weights():
+    X, y = classes(20, 50, 2)
+    repeated = LDA().fit(X.repeat(3, axis=0), y.repeat(3))
+    assert_allclose(repeated.transform(X), LDA().fit(X, y, np.full(20, 3)).transform(X), atol=1e-8)
+
+
+def test_ledoit_wolf_keeps_a_perfect_column():
+    X = np.column_stack([normal(40, 4), y := np.arange(40) % 3]) / 10
+    assert LDA(shrinkage="auto").fit(X, y).score(X, y) == 1

@@ -145,7 +145,7 @@ def test_weighted_batches_equal_one_fit_on_repeated_rows(shape, cuts, seed, kind
 
 def test_stream_is_checked_when_read():
     X, stream = decaying(50, 6), IncrementalPCA(4)
-    stream.partial_fit(X[:2])
+    assert not hasattr(stream.partial_fit(X[:2]), "components_")
     with pytest.raises(ValueError, match="n_components=4 must be between 0 and"):
         stream.transform(X)
     for bad, options in ((X[:, :5], {}), (X * np.nan, {}), (X, {"sample_weight": -np.ones(50)})):
@@ -164,3 +164,26 @@ def test_stream_is_checked_when_read():
 def test_bad_n_components(wanted):
     with pytest.raises((ValueError, TypeError), match="n_components"):
         PCA(wanted).fit(stretched())
+
+
+def test_weak_axes_at_a_large_scale():
+    X = normal(40, 3) * [1, 1e-5, 1e-6]
+    assert_allclose(PCA().fit(X * 1e85).singular_values_, PCA().fit(X).singular_values_ * 1e85)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-7])
+def test_next_to_nothing_is_left(noise):
+    X = normal(400, 3) @ normal(3, 300) + noise * normal(400, 300, seed=1)
+    model = PCA(3).fit(X)
+    assert model.noise_variance_ == pytest.approx(noise**2, rel=0.05, abs=1e-18)
+    assert np.isfinite(model.score(X))
+
+
+def test_weighted_wide_sparse_rows():
+    X, weights = (
+        sp.random_array((400, 9000), density=0.003, rng=0, format="csr"),
+        np.arange(400) % 3,
+    )
+    assert_same_model(
+        PCA(3).fit(X, sample_weight=weights), PCA(3).fit(X.toarray(), sample_weight=weights), 1e-7
+    )

@@ -165,3 +165,9 @@ def test_bad_input():
             fit(given, **options)
     with pytest.raises(ValueError, match="Row 1 of X has no known pair"):
         fit(D).transform([D[0], D[0] * np.nan])
+
+
+def test_near_copies_do_not_stall_sammon():
+    X = normal(200, 5)
+    near, exact = (Sammon().fit(np.vstack([X, X[:10] + gap])).stress_ for gap in (1e-9, 0))
+    assert near == pytest.approx(exact, rel=1e-3)

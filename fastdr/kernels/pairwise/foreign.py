@@ -14,10 +14,13 @@ from fastdr.runtime.arrays import Matrix
 def with_statistics(metric: Metric, X: np.ndarray) -> Metric:
     """Fix the parameters that SciPy would otherwise estimate anew from each tile."""
     if metric.name == "seuclidean" and "V" not in metric.params:
-        return Metric(metric.name, {"V": np.var(X, axis=0, ddof=1, dtype=np.float64)})
+        if len(X) < 2 or not (variances := np.var(X, axis=0, ddof=1, dtype=np.float64)).all():
+            raise ValueError("metric='seuclidean' needs V, or rows that vary in every column.")
+        return Metric(metric.name, {"V": variances})
     if metric.name == "mahalanobis" and "VI" not in metric.params:
-        if len(X) <= X.shape[1]:
-            raise ValueError("metric='mahalanobis' needs VI, or more rows than columns.")
+        d = X.shape[1]
+        if len(X) <= d or np.linalg.matrix_rank(X - X.mean(axis=0)) < d:
+            raise ValueError("metric='mahalanobis' needs VI, or columns that are independent.")
         covariance = np.atleast_2d(np.cov(X, rowvar=False, dtype=np.float64))
         return Metric(metric.name, {"VI": np.linalg.inv(covariance)})
     return metric

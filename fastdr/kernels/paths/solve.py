@@ -84,8 +84,9 @@ def solve_paths(
         in_place = target.dtype == np.float64 and np.array_equal(sources, np.arange(n))
         lengths = _dense_paths(edges, directed, target if in_place else None, workers)
         if not in_place:
-            for row, source in enumerate(sources):
-                target[row] = lengths[source]
+            with np.errstate(over="ignore"):  # as in the other routes
+                for row, source in enumerate(sources):
+                    target[row] = lengths[source]
     else:
         graph = _as_graph(edges)
         if dense:  # predecessors need only the edges that are shortest paths themselves

@@ -1,0 +1,1 @@
+"""Maps that are learnt: the self-organising map and the autoencoder."""

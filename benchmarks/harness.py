@@ -29,6 +29,9 @@ class Job:
     rounds: int = 5
     looser: dict[str, float] = field(default_factory=dict)  # for peers that approximate
     square: int | None = None  # bytes in an n x n matrix, if memory is to be given in those
+    scaled: dict[str, float] = field(default_factory=dict)  # for peers that do part of the job
+    whole_process: bool = False  # whether memory is the process's peak, rather than its rise
+    private: bool = False  # whether to leave out the pages of mapped files
 
 
 @dataclass

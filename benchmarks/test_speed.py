@@ -4,7 +4,9 @@ import ctypes
 import gc
 import pkgutil
 import re
+import threading
 import time
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -42,6 +44,23 @@ def reset_peak():
     return memory("VmRSS")
 
 
+@contextmanager
+def private_memory(wanted):
+    """Linux keeps no peak of it, so it is sampled."""
+    samples, done = [], threading.Event()
+
+    def watch():
+        while wanted and not done.wait(0.005):
+            samples.append(memory("RssAnon"))
+
+    (thread := threading.Thread(target=watch)).start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("index", "name"),
@@ -59,8 +78,9 @@ def test_speed(index, name, benchmark, record):
     benchmark.group = f"{job.family}: {job.name}"
     before = reset_peak()
     time.sleep(0.3)  # the last library's threads stop spinning
-    benchmark.pedantic(lambda: last.append(run()), setup=last.clear, rounds=rounds)
-    peak = memory("VmHWM") - before
+    with private_memory(job.private) as samples:
+        benchmark.pedantic(lambda: last.append(run()), setup=last.clear, rounds=rounds)
+    peak = max(samples, default=memory("VmHWM")) - before * (not job.whole_process)
 
     answer, difference = job.digest(last.pop(), given), None
     if name == "fastdr":
@@ -68,4 +88,4 @@ def test_speed(index, name, benchmark, record):
     elif index in answers:
         difference = job.difference(answers[index], answer)
         assert difference <= job.looser.get(name, job.tolerance)
-    record(job, name, benchmark.stats.stats.min, peak, difference)
+    record(job, name, benchmark.stats.stats.min * job.scaled.get(name, 1), peak, difference)

@@ -38,8 +38,8 @@ def roll(n):
     return make_swiss_roll(n, noise=0.05, random_state=0)[0]
 
 
-def fashion(n):
-    return dataset("fashion_mnist")[:n] / 255
+def fashion(n, dtype=np.float64):
+    return np.divide(dataset("fashion_mnist")[:n], 255, dtype=dtype)
 
 
 def noise(n, d):

@@ -17,7 +17,8 @@ def job(name, make, n, target=None, kind="raw", alone=False, **more):
     def merit(Z, X):
         return -fastdr.stress(X, Z, kind=kind)
 
-    rounds = {"peer_rounds": 2, "rounds": 1 if n > 10_000 else 5, "square": 8 * n * n}
+    rounds = {"peer_rounds": 2, "rounds": 1 if n > 10_000 else 5, "square": 8 * n * n * (n > 500)}
+    rounds["looser"] = {"reference": 1e-5}  # it stops by the same rule, so either may end lower
     return Job("stress", name, make, contenders | more, shortfall, 0, target, merit, **rounds)
 
 

@@ -1,5 +1,6 @@
 """The weighted graph that the kernels pass around."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,6 +35,13 @@ class Graph(NamedTuple):
         tails, heads = np.asarray(tails, np.int32), np.asarray(heads, np.int32)
         return cls(*compiled.graph.group(n, tails, heads, weights))
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Graph"]) -> Self:
+        """Put the rows of several graphs one below another."""
+        counts = np.concatenate([[0], *(np.diff(part.start) for part in parts)])
+        heads, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
+        return cls(np.cumsum(counts), heads, weights)
+
     @property
     def n(self) -> int:
         """The number of rows."""
@@ -47,6 +55,10 @@ class Graph(NamedTuple):
     def simplified(self, *, forward: bool = True, backward: bool = False) -> Self:
         """Return the edges, their reverses or both, less loops and longer parallel edges."""
         return type(self)(*compiled.graph.simplify(self, forward, backward))
+
+    def renumbered(self, rank: np.ndarray) -> Self:
+        """Return the graph in which vertex v is called `rank[v]`."""
+        return self.from_edges(self.n, rank[self.tails], rank[self.head], self.weight)
 
     def where(self, keep: np.ndarray) -> Self:
         """Return the edges that a mask marks."""

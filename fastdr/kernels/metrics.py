@@ -73,6 +73,11 @@ class Metric:
         return self.name == "precomputed"
 
     @property
+    def needs_whole(self) -> bool:
+        """Whether a block of rows means nothing without the rest."""
+        return self.name in ("precomputed", "seuclidean", "mahalanobis")
+
+    @property
     def angular(self) -> bool:
         """Whether it is half the squared distance between rows of unit length."""
         return self.name in ("cosine", "correlation")

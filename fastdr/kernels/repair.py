@@ -8,6 +8,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from fastdr.kernels.graph import Graph
+from fastdr.kernels.neighbors.blocks import without_own
+from fastdr.kernels.neighbors.pieces import own_graph
 from fastdr.kernels.neighbors.search import Search
 from fastdr.runtime.notices import warn
 from fastdr.runtime.threads import Workers
@@ -37,7 +39,8 @@ def least_sound_graph(
     low = min(least, most)
     while True:
         high = min(2 * low, most)
-        distances, indices = search.nearest(None, high, workers)
+        _, heads, lengths = own_graph(search, high, workers)
+        distances, indices = lengths.reshape(-1, high), heads.reshape(-1, high)
 
         def prefix(
             k: int, distances: np.ndarray = distances, indices: np.ndarray = indices
@@ -184,9 +187,9 @@ def with_enough_edges(
     fault += f"first row {short[0]}."
     disconnected = "raise" if 2 * len(short) > graph.n else disconnected
     refuse_or_warn(fault, f"They take their {least} nearest.", disconnected, search)
-    distances, indices = search.nearest(search.X[short], least + 1, workers)
-    others = np.argsort(indices == short[:, None], axis=1, kind="stable")[:, :least]
-    heads, lengths = (np.take_along_axis(t, others, axis=1).ravel() for t in (indices, distances))
+    lengths, heads = map(
+        np.ravel, without_own(search.nearest(search.X[short], least + 1, workers), short)
+    )
     return graph.where(~np.isin(graph.tails, short)).plus(np.repeat(short, least), heads, lengths)
 
 

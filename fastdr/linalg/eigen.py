@@ -3,7 +3,7 @@
 import math
 from contextlib import nullcontext
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -27,6 +27,11 @@ class Spectrum(NamedTuple):
     noise: float  # values this near zero may be rounding
     least: float  # the lowest eigenvalue seen, or zero
 
+    def signed(self, order: Any = slice(None)) -> "Spectrum":
+        """Apply the sign rule, to the vectors' entries in the given order."""
+        signs = axis_signs(self.vectors[:, order])
+        return self._replace(vectors=self.vectors * signs[:, None], means=self.means * signs)
+
 
 def axis_signs(vectors: np.ndarray) -> np.ndarray:
     """Return the signs that make each row's largest entry positive: the first, among equals."""
@@ -48,6 +53,11 @@ def _unit_of(rows: Rows, largest: float) -> float:
 def dense_matrix(rows: Rows, unit: float, centred: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """Return J (A / unit) J in full, and the means of the columns of A / unit."""
     n = rows.shape[0]
+    if 24 * n * n > max(rows.budget, 1 << 26):
+        size = memory.format_bytes(24 * n * n)
+        raise MemoryError(
+            f"So many axes of {n:,} rows need {size}; ask for fewer, or raise max_memory."
+        )
     memory.require(24 * n * n, f"The whole spectrum of {n:,} rows", "Ask for a few components.")
     matrix = rows.entries(rows.block(0, n), unit)
     means = matrix.mean(axis=0) if centred else np.zeros(n)
@@ -101,11 +111,18 @@ def top_eigenpairs(
     n = rows.shape[0]
     k, unit = min(k, n), _unit_of(rows, largest)
     count = _START_ROWS if n >= 16 * _START_ROWS else min(n, 16)
+    if rows.width:  # a better start may save a whole pass
+        count = int(min(n // 8 + 1, 512, max(16, rows.budget / 24 / n)))
     picks = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
     with serial_blas():
         sample = np.empty((count, n))
-        for at in range(0, count, 32):
-            sample[at : at + 32] = rows.entries(rows.take(picks[at : at + 32]), unit)
+
+        def take(start: int, stop: int) -> None:
+            sample[start:stop] = rows.entries(rows.take(picks[start:stop]), unit)
+
+        workers.split(
+            take, count, n * (1e-9 + 10 * rows.seconds), "sampling", 8, 16 + rows.width // 2
+        )
         # The Frobenius norm sets the rounding of a product; storage adds a random matrix to A.
         norm = max(float(np.linalg.norm(sample)) * math.sqrt(n / count), 1.0)
     noise = norm * max(16 * EPS, 4 * float(np.finfo(rows.dtype).eps) / math.sqrt(n))
@@ -115,6 +132,7 @@ def top_eigenpairs(
 
     # A matrix that stays in cache gains nothing from a wide block.
     width = 8 if n < 1500 and k <= 64 else block_widths(k)[0]
+    width = max(width, min(rows.width, n // 160 * 8))
     guess, seconds = partial(_nystrom, sample, picks), n * n * (rows.seconds / width + 3e-11)
     operator = Operator(apply, n, centred, EPS * norm, guess, seconds, width)
     # After this many passes, the dense solver would have been faster.
@@ -122,6 +140,4 @@ def top_eigenpairs(
     if found is None:
         with serial_blas() if n < 400 else nullcontext():
             found = _dense(rows, k, unit, noise, centred)
-    signs = axis_signs(found.vectors)
-    vectors, means = found.vectors * signs[:, None], found.means * signs
-    return Spectrum(found.values, vectors, means, unit, noise, min(found.least, 0))
+    return Spectrum(*found[:3], unit, noise, min(found.least, 0)).signed()

@@ -22,7 +22,9 @@ def strain(rows: Rows, unit: float, embedding: np.ndarray, workers: Workers) -> 
         return float(np.vdot(misfit, misfit))
 
     with serial_blas():
-        parts = workers.split(squares, n, 2e-9 * n, "strain", most=max(1, 2**16 // n))
+        parts = workers.split(
+            squares, n, 2e-9 * n, "strain", multiple=rows.height, most=2**16 // n + 1
+        )
     return float(np.sqrt(np.sum(parts))) * unit
 
 
@@ -48,7 +50,14 @@ def residual_variances(
         return found
 
     with serial_blas():
-        parts = workers.split(sums, n, 1e-9 * n * k, "residual variance", most=max(24, 2**16 // n))
+        parts = workers.split(
+            sums,
+            n,
+            1e-9 * n * k,
+            "residual variance",
+            multiple=rows.height,
+            most=max(24, 2**16 // n),
+        )
     mean, square, cross = np.sum(parts, axis=0).T / (n * (n - 1) / 2)
     variance = square - mean**2
     variance[variance <= 1e-14 * square] = 0

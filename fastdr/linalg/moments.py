@@ -1,7 +1,7 @@
 """Weight, mean and centred scatter: summaries of rows that merge without loss."""
 
-from functools import reduce
-from typing import NamedTuple, Self
+from functools import partial, reduce
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,7 @@ from fastdr.linalg.centred import in_safe_units, sparse_frame
 from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import Matrix, check_finite
 from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.threads import Workers
 
 _ROUND_SECONDS = 0.1
@@ -72,6 +73,8 @@ class Moments(NamedTuple):
 
     def merged(self, other: Self) -> Self:
         """Return the moments of both sets of rows (Chan, Golub and LeVeque)."""
+        if not (self.weights.any() and other.weights.any()):
+            return self if self.weights.any() else other
         unit = max(self.unit, other.unit)
         a, b, weights = self.in_unit(unit), other.in_unit(unit), self.weights + other.weights
         anchors = np.where(a.weights[:, None] > 0, a.anchors, b.anchors)
@@ -163,6 +166,10 @@ def _sparse_moments(X: Matrix, weights: np.ndarray | None, unit: float) -> Momen
     return Moments(np.array([total * 1.0]), origin[None] * unit, mean[None], scatter, False, unit)
 
 
+def _block_moments(classes: int, threads: int, block: Matrix, weights: Any, labels: Any) -> Moments:
+    return moments_of(block, Workers(threads, verbose=False), weights, labels, classes)
+
+
 def moments_of(
     X: Matrix,
     workers: Workers,
@@ -176,6 +183,9 @@ def moments_of(
     `labels` number the classes, and a negative one leaves its row out. `precision` is that of
     the products within a block.
     """
+    if isinstance(X, Chunked):
+        task = partial(_block_moments, classes, workers.threads)
+        return X.reduce(task, Moments.merged, workers, weights, labels)
     n, d = X.shape
     codes = np.zeros(n, np.int8) if labels is None else labels
     codes = codes if weights is None else np.where(weights > 0, codes, -1)

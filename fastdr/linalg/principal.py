@@ -21,6 +21,7 @@ from fastdr.linalg.scatter_operator import ScatterOperator, pass_seconds
 from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix
 from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.threads import Workers
 
 # A squared matrix gives a variance to eps times the largest. Below these shares of the largest,
@@ -250,7 +251,7 @@ def principal_axes(
         return choose(found) if choose else k
 
     found, moments = None, None
-    if k and not need_moments:
+    if k and not need_moments and not isinstance(X, Chunked):
         found = _iterated(X, weights, k, workers)
         if found is None and X.dtype == np.float32 and rows >= X.shape[1] > max(64, 2 * k):
             quick = axes_of_moments(

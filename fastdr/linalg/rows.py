@@ -1,14 +1,16 @@
 """A matrix as a source of row blocks."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order
 
-from fastdr.kernels.graph import Graph
 from fastdr.kernels.pairwise.tiles import Tiles
 from fastdr.runtime import compiled
 from fastdr.runtime.blas import serial_blas
+from fastdr.runtime.cluster import Shared
 from fastdr.runtime.memory import aligned_empty
 from fastdr.runtime.threads import Workers
 
@@ -22,6 +24,9 @@ class Rows(ABC):
         self.shape, self.dtype, self.distances = shape, dtype, distances
         self.seconds = 0.0  # to produce one entry
         self.height = 6  # blocks are best a multiple of this
+        self.width = 0  # vectors that a pass should serve at least, if passes are dear
+        self.budget = math.inf  # bytes for working on it
+        self.shared: Shared | None = None  # how a Dask worker can make these rows
 
     @abstractmethod
     def block(self, start: int, stop: int) -> np.ndarray:
@@ -30,6 +35,10 @@ class Rows(ABC):
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Return scattered rows."""
         return np.vstack([self.block(i, i + 1) for i in indices])
+
+    def diagonal(self) -> np.ndarray:
+        """Return the diagonal of the values."""
+        return np.array([self.block(i, i + 1)[0, i] for i in range(self.shape[0])])
 
     def entries(self, block: np.ndarray, unit: float) -> np.ndarray:
         """Return a new float64 array of A / unit for some of the values."""
@@ -43,26 +52,33 @@ class Rows(ABC):
         out = np.zeros((self.shape[0], len(vectors)))
         factor = aligned_empty(vectors.shape)
         np.multiply(vectors, -0.5 if self.distances else 1.0, out=factor)
+        if len(vectors) and workers.client is not None and self.shared is not None:
+            with workers.counting(len(out), "multiplying") as report:
+                return np.vstack(
+                    self.shared.over_rows(
+                        _part_of_product, factor, len(out), workers.client, report
+                    )
+                )
         if len(vectors):
             with serial_blas():
-                self._multiply(factor, out, workers)
+                self._multiply(factor, 0, out, workers)
         return out
 
-    def _multiply(self, vectors: np.ndarray, out: np.ndarray, workers: Workers) -> None:
-        fused = len(vectors) <= _MOST_FUSED
+    def _add_product(self, block: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+        if len(vectors) <= _MOST_FUSED:
+            compiled.products.multiply(block, vectors, self.distances, out)
+        else:
+            out += (np.square(block, dtype=np.float64) if self.distances else block) @ vectors.T
 
+    def _multiply(self, vectors: np.ndarray, first: int, out: np.ndarray, workers: Workers) -> None:
+        # Add the products of the rows from `first` on, as many as `out` has.
         def multiply(start: int, stop: int) -> None:
-            block = self.block(start, stop)
-            if fused:
-                compiled.products.multiply(block, vectors, self.distances, out[start:stop])
-            else:
-                block = np.square(block, dtype=np.float64) if self.distances else block
-                np.matmul(block, vectors.T, out=out[start:stop])
+            self._add_product(self.block(first + start, first + stop), vectors, out[start:stop])
 
-        m, n = self.shape
+        n = self.shape[1]
         seconds = n * (self.seconds + 2e-10 + 2.5e-11 * len(vectors))
-        most = None if fused and not self.seconds else max(48, 2**19 // n)
-        workers.split(multiply, m, seconds, "multiplying", self.height, most)
+        most = None if len(vectors) <= _MOST_FUSED and not self.seconds else max(48, 2**19 // n)
+        workers.split(multiply, len(out), seconds, "multiplying", self.height, most)
 
 
 class StoredRows(Rows):
@@ -80,50 +96,65 @@ class StoredRows(Rows):
         """Return scattered rows."""
         return self.matrix[indices]
 
+    def diagonal(self) -> np.ndarray:
+        """Return a view."""
+        return self.matrix.diagonal()
+
 
 class ComputedRows(Rows):
-    """Distances or kernel values, computed whenever they are asked for."""
+    """The distances or kernel values that `make(X, Y, dtype, workers)` gives, never stored."""
 
-    def __init__(self, tiles: Tiles, distances: bool) -> None:
+    def __init__(
+        self,
+        make: Callable[..., Tiles],
+        X: Any,
+        Y: Any,
+        dtype: Any,
+        distances: bool,
+        workers: Workers,
+    ) -> None:
+        self.tiles = tiles = make(X, Y, dtype, workers)
         super().__init__(tiles.shape, tiles.dtype, distances)
-        self.tiles, self.seconds = tiles, tiles.seconds
-        self.height = min(tiles.tile[0], 96)
+        self.seconds, self.height, self.width = tiles.seconds, min(tiles.tile[0], 96), 16
+        self.shared = Shared(_computed_rows, make, X, None if Y is X else Y, dtype, distances)
 
     def block(self, start: int, stop: int) -> np.ndarray:
         """Compute rows."""
         return self.tiles.strip(start, stop)
 
+    def diagonal(self) -> np.ndarray:
+        """Compute the tiles along the diagonal."""
+        n, parts = self.shape[0], []
+        for at in range(0, n, 48):
+            span = slice(at, min(at + 48, n))
+            tile = np.empty((span.stop - at,) * 2, self.dtype)
+            self.tiles.write(span, span, tile)
+            parts.append(tile.diagonal().copy())
+        return np.concatenate(parts)
 
-def locality(graph: Graph) -> np.ndarray:
-    """Give the vertices places in which neighbours tend to be near each other."""
-    pattern = graph.simplified(backward=True)
-    walk = breadth_first_order(pattern.to_csr(), 0, return_predecessors=False)
-    return np.argsort(compiled.graph.ball_order(pattern, walk.astype(np.int32), 128))
+    def _multiply(self, vectors: np.ndarray, first: int, out: np.ndarray, workers: Workers) -> None:
+        # Each tile is multiplied while it is still in cache.
+        n, (height, width) = self.shape[1], self.tiles.tile
+        width = width if width >= n else min(width, 768)
+        pieces = [
+            (slice(at, at + width), vectors[:, at : at + width].copy()) for at in range(0, n, width)
+        ]
 
-
-class ExtendedGeodesics(Rows):
-    """The geodesics from new points, which `links` tie to old ones, to all the old ones."""
-
-    def __init__(self, geodesics: np.ndarray, links: Graph, place: np.ndarray) -> None:
-        super().__init__((links.n, len(geodesics)), np.dtype(np.float64), distances=True)
-        self.geodesics, self.links = geodesics, links
-        # `place` orders the old points by locality. Queries in that order read the same rows.
-        self.order = np.argsort(place[links.head[links.start[:-1]]], kind="stable")
-
-    def block(self, start: int, stop: int) -> np.ndarray:
-        """Compute rows. Products do without them."""
-        first, head, weight = self.links
-        spans = map(slice, first[start:stop], first[start + 1 : stop + 1])
-        return np.array([(self.geodesics[head[s]] + weight[s, None]).min(axis=0) for s in spans])
-
-    def _multiply(self, vectors: np.ndarray, out: np.ndarray, workers: Workers) -> None:
         def multiply(start: int, stop: int) -> None:
-            queries, part = self.order[start:stop], np.zeros((stop - start, len(vectors)))
-            compiled.products.multiply_extended(self.geodesics, *self.links, queries, vectors, part)
-            out[queries] = part
+            for columns, piece in pieces:
+                tile = np.empty((stop - start, piece.shape[1]), self.dtype)
+                self.tiles.write(slice(first + start, first + stop), columns, tile)
+                self._add_product(tile, piece, out[start:stop])
 
-        m, n = self.shape
-        seconds = n * (1e-10 * len(self.links.head) / m + 3e-11 * len(vectors))
-        # Long runs of queries share more rows, and those come from the cache.
-        run = max(self.height, min(-(-m // 2 // workers.threads), int(0.05 / seconds)))
-        workers.split(multiply, m, seconds, "placing rows", run)
+        seconds = n * (self.seconds + 2.5e-11 * len(vectors))
+        workers.split(multiply, len(out), seconds, "multiplying", self.height, height)
+
+
+def _computed_rows(make: Callable[..., Tiles], X: Any, Y: Any, dtype: Any, distances: bool) -> Rows:
+    return ComputedRows(make, X, X if Y is None else Y, dtype, distances, Workers())
+
+
+def _part_of_product(rows: Rows, vectors: np.ndarray, start: int, stop: int) -> np.ndarray:
+    out = np.zeros((stop - start, len(vectors)))
+    rows._multiply(np.ascontiguousarray(vectors), start, out, Workers())
+    return out

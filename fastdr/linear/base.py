@@ -17,6 +17,7 @@ from fastdr.runtime.threads import Workers
 class LinearMap(Estimator):
     """An estimator whose `transform` is (X - mean) @ forward.T."""
 
+    _fits_in_blocks = True
     n_jobs: int | None
     verbose: bool | None
     _mean: np.ndarray

@@ -13,7 +13,7 @@ from fastdr.linalg.eigen import axis_signs
 from fastdr.linalg.moments import Moments, moments_of
 from fastdr.linear.base import LinearMap, Streaming
 from fastdr.linear.covariance import Covariance, ledoit_wolf, weighted_sum, whitener
-from fastdr.runtime.arrays import Matrix, as_weights, check_finite, rounded
+from fastdr.runtime.arrays import Matrix, as_weights, rounded
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.checks import check_choice, check_flag, check_int, check_real
 from fastdr.runtime.estimator import fits, updates
@@ -151,7 +151,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
                 "all the rows. Use fit, or a fixed shrinkage."
             )
         first = not self.__sklearn_is_fitted__()
-        self._add(self._read(X, first=first), y, classes, sample_weight, first)
+        self._add(self._read(X, first=first, fitting=True), y, classes, sample_weight, first)
         return self
 
     def _needs_rows(self) -> bool:
@@ -187,8 +187,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
         apart = self._needs_rows() or self._priors is not None
         if not first and (self._fixed is not None or apart > self._apart):
             raise ValueError("The earlier fit kept other moments than these settings need; refit.")
-        if apart := apart if first else self._apart:
-            check_finite(X, "X", workers)
+        apart = apart if first else self._apart
         masks = (np.where(labels == c, c, -1) for c in range(count)) if apart else [labels]
         groups = [moments_of(X, workers, weights, mask, count) for mask in masks]
         if not first:

@@ -1,29 +1,44 @@
 """FastICA's fixed-point iteration on white data (Hyvarinen, 1999)."""
 
+import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastdr.runtime import compiled
+from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.threads import Workers
 
 CONTRASTS = ("logcosh", "exp", "cube")  # numbered as in `contrast.pyx`
-_LOGCOSH_VALUE = 3
+_VALUE = "the value of logcosh"
 _GAUSSIAN_LOGCOSH = 0.3745672074914381  # the mean of log cosh over a standard normal
 
 
-def _means(
-    white: np.ndarray, units: np.ndarray, kind: int, alpha: float, workers: Workers
+def _block_sums(
+    units: np.ndarray, fun: Any, options: dict[str, Any], threads: int, white: np.ndarray
 ) -> np.ndarray:
-    # Over the rows z, the means of g(W z) z' and, as one more column, of g'(W z).
+    if callable(fun):
+        values, slopes = fun(units @ white.T, **options)
+        return np.column_stack([values @ white, np.broadcast_to(slopes, len(units)) * len(white)])
     (n, d), matrix = white.shape, np.ascontiguousarray(units, white.dtype)
+    kind, alpha = (*CONTRASTS, _VALUE).index(fun), options.get("alpha", 1.0)
 
     def sums(start: int, stop: int) -> np.ndarray:
         return compiled.contrast.sums(kind, alpha, white[start:stop], matrix)
 
     seconds = (2e-10 * d + len(units) * (5e-10 + 4e-11 * d)) * white.itemsize / 8
-    return np.sum(workers.split(sums, n, seconds, "", 2048), axis=0) / n
+    return np.sum(Workers(threads, verbose=False).split(sums, n, seconds, "", 2048), axis=0)
+
+
+def _means(
+    white: Any, units: np.ndarray, fun: Any, options: dict[str, Any], workers: Workers
+) -> np.ndarray:
+    # Over the rows z, the means of g(W z) z' and, as one more column, of g'(W z).
+    task = partial(_block_sums, units, fun, options, workers.threads)
+    sums = white.reduce(task, operator.add, workers) if isinstance(white, Chunked) else task(white)
+    return sums / len(white)
 
 
 class Newton:
@@ -45,19 +60,15 @@ class Newton:
         self.fun, self.options, self.workers = fun, options, workers
         self.white, self.tol, self.max_iter = white, tol, max_iter
         self.rough = white
-        if not callable(fun) and white.size > 1 << 16 and 1e-3 < np.ptp(white) < 1e6:
+        large = isinstance(white, np.ndarray) and white.size > 1 << 16
+        if large and not callable(fun) and 1e-3 < np.ptp(white) < 1e6:
             self.rough = white.astype(np.float32, copy=False)
         self.iterations, self.converged = 0, True
 
     def _step(self, units: np.ndarray, white: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            if callable(self.fun):
-                values, slopes = self.fun(units @ white.T, **self.options)
-                new = values @ white / len(white) - np.reshape(slopes, (-1, 1)) * units
-            else:
-                kind, alpha = CONTRASTS.index(self.fun), self.options.get("alpha", 1.0)
-                means = _means(white, units, kind, alpha, self.workers)
-                new = means[:, :-1] - means[:, -1:] * units
+            means = _means(white, units, self.fun, self.options, self.workers)
+            new = means[:, :-1] - means[:, -1:] * units
         if not np.isfinite(new).all():
             raise ValueError("FastICA's update is not finite. Whiten the data, or check `fun`.")
         return new
@@ -113,4 +124,4 @@ def deflation(newton: Newton, start: np.ndarray) -> np.ndarray:
 
 def negentropy(white: np.ndarray, units: np.ndarray, workers: Workers) -> np.ndarray:
     """Return each source's squared distance from a Gaussian in the mean of log cosh."""
-    return np.square(_means(white, units, _LOGCOSH_VALUE, 1.0, workers)[:, -1] - _GAUSSIAN_LOGCOSH)
+    return np.square(_means(white, units, _VALUE, {}, workers)[:, -1] - _GAUSSIAN_LOGCOSH)

@@ -1,5 +1,6 @@
 """Independent component analysis."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,19 @@ from fastdr.linear.base import InvertibleMap
 from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, rounded
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.checks import check_choice, check_int, check_real
+from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.estimator import fits
 from fastdr.runtime.notices import warn
 from fastdr.runtime.threads import Workers
+
+
+def _whitened(
+    mean: np.ndarray, forward: np.ndarray | None, dtype: Any, threads: int, X: Matrix
+) -> np.ndarray:
+    if forward is not None:
+        return project(X, mean, forward, Workers(threads, verbose=False), dtype)
+    check_finite(X, "X")
+    return densify(X).astype(dtype, copy=False)
 
 
 class FastICA(InvertibleMap, public=True):
@@ -133,10 +144,9 @@ class FastICA(InvertibleMap, public=True):
         axes, lengths, self._mean = np.eye(d * (not self.whiten)), np.full(d, n**0.5), np.zeros(d)
         if self.whiten:
             axes, lengths, self._mean = self._whitening(X, k, workers)
-            white = project(X, self._mean, axes / lengths[:, None] * n**0.5, workers, precision)
-        else:
-            check_finite(X, "X", workers)
-            white = densify(X).astype(precision, copy=False)
+        forward = axes / lengths[:, None] * n**0.5 if self.whiten else None
+        whiten = partial(_whitened, self._mean, forward, precision, workers.threads)
+        white: Any = X.mapped(whiten, len(axes)) if isinstance(X, Chunked) else whiten(X)
 
         # scikit-learn signs its axes by their first entries; the start is given in those terms.
         start = self._start(k, len(axes)) * np.where(axes[:, 0] < 0, -1, 1)

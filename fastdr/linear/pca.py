@@ -93,7 +93,7 @@ class _Components(InvertibleMap, Streaming):
                 "partial_fit cannot continue this fit, which kept its axes but no moments. Use "
                 "partial_fit for every batch, or IncrementalPCA."
             )
-        X = self._read(X, first=first)
+        X = self._read(X, first=first, fitting=True)
         plan(self._request, 2**62, X.shape[1])  # refuses more axes than columns at once
         weights = as_weights(sample_weight, X.shape[0], all_zero=not first)
         moments = moments_of(X, self._workers(), weights)

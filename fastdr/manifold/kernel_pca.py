@@ -7,10 +7,11 @@ import numpy as np
 import scipy.linalg
 from sklearn.exceptions import NotFittedError
 
-from fastdr.kernels.metrics import densify
+from fastdr.kernels.metrics import densify, parse_metric
 from fastdr.kernels.pairwise.similarities import Kernel, parse_kernel
 from fastdr.linalg.eigen import Spectrum, top_eigenpairs
 from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
+from fastdr.manifold.landmarks import measure_in, measure_similar, spread_rows
 from fastdr.manifold.spectral import SpectralEmbedding, check_iteration
 from fastdr.runtime.arrays import (
     Matrix,
@@ -27,6 +28,13 @@ from fastdr.runtime.threads import Workers
 
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _SINGLE_MARGIN = 1e4  # float32 kernel values serve eigenvalues this far above their rounding
+
+
+def _checked_size(matrix: np.ndarray, name: str, workers: Workers) -> float:
+    # The largest magnitude in a kernel matrix that comes from the user.
+    least, greatest = check_finite(matrix, name, workers)
+    check_symmetric(matrix, name, max(-least, greatest), workers)
+    return max(-least, greatest)
 
 
 class KernelPCA(SpectralEmbedding, public=True):
@@ -61,6 +69,12 @@ class KernelPCA(SpectralEmbedding, public=True):
         Whether `X_fit_` is a copy. X is never changed.
     n_jobs : int, optional
         The number of threads. By default, all usable cores.
+    n_landmarks : int, optional
+        Approximate: find the axes of only so many rows, spread over the data, and place all rows
+        as `transform` does. The eigenvalues are then those of the landmarks.
+    max_memory : int or str, optional
+        The most bytes, or text such as "2GB", for the n x n matrix. A larger one is recomputed on
+        each pass, with the same answer. By default, half of what the process can still use.
     verbose : bool, optional
         Whether to show progress. By default it shows on a terminal or notebook after two seconds.
 
@@ -81,6 +95,8 @@ class KernelPCA(SpectralEmbedding, public=True):
         The training rows. A precomputed matrix is neither copied nor needed after `fit`.
     gamma_ : float
         The `gamma` used.
+    landmarks_ : ndarray of int, or None
+        The rows that served as landmarks.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of str
@@ -113,6 +129,8 @@ class KernelPCA(SpectralEmbedding, public=True):
         random_state: Any = None,
         copy_X: bool = True,
         n_jobs: int | None = None,
+        n_landmarks: int | None = None,
+        max_memory: int | str | None = None,
         verbose: bool | None = None,
     ) -> None:
         self.n_components = n_components
@@ -131,6 +149,8 @@ class KernelPCA(SpectralEmbedding, public=True):
         self.random_state = random_state
         self.copy_X = copy_X
         self.n_jobs = n_jobs
+        self.n_landmarks = n_landmarks
+        self.max_memory = max_memory
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -166,7 +186,7 @@ class KernelPCA(SpectralEmbedding, public=True):
         max_iter = check_iteration(self.tol, self.max_iter)
         drop = check_flag("remove_zero_eig", self.remove_zero_eig) or self.n_components is None
         inverse = check_flag("fit_inverse_transform", self.fit_inverse_transform)
-        X, workers = self._read(given, first=True), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(given, first=True), self._workers()
         k = (
             X.shape[0]
             if self.n_components is None
@@ -178,6 +198,8 @@ class KernelPCA(SpectralEmbedding, public=True):
         copy = check_flag("copy_X", self.copy_X) and kernel.name != "precomputed"
         self.X_fit_ = private_copy(X, given) if copy else X
 
+        self.landmarks_: np.ndarray | None = None
+        self._plan(X.shape[0], k, X.dtype)  # bad settings are refused on every route
         if kernel.name == "linear":
             embedding, shares = self._keep_linear_axes(X, k, workers, drop_null=drop)
         else:
@@ -188,10 +210,16 @@ class KernelPCA(SpectralEmbedding, public=True):
                 self._precision = np.dtype(np.float64)
                 spectrum, trace = self._solve(kernel, k, max_iter, workers)
             embedding = self._keep_axes(spectrum, X.dtype, drop_null=drop)
+            if self.landmarks_ is not None:
+                embedding = self._place(self._kernel_rows(X, workers), X.dtype, workers)
             values = np.square(self._lengths / spectrum.unit**0.5)
             shares = values / (max(trace, values.sum()) or 1.0)
         self.eigenvalues_ = squares_in(self._lengths, X.dtype)
         self.eigenvectors_ = rounded(self._vectors.T, X.dtype)
+        if self.landmarks_ is not None:
+            self.eigenvectors_ = rounded(
+                embedding / np.where(self._lengths > 0, self._lengths, 1), X.dtype
+            )
         self.explained_variance_ratio_ = shares.astype(X.dtype)
         if inverse:
             self._fit_inverse(kernel, embedding, workers)
@@ -214,21 +242,29 @@ class KernelPCA(SpectralEmbedding, public=True):
         self, kernel: Kernel, k: int, max_iter: int | None, workers: Workers
     ) -> tuple[Spectrum, float]:
         # The top of the centred kernel matrix's spectrum, and its trace in the same unit.
-        X, n = self.X_fit_, self.X_fit_.shape[0]
-        if kernel.name == "precomputed":
-            matrix = densify(X)
-        else:
-            matrix = square_matrix(n, self._precision, "Kernel PCA")
-            kernel.tiles(X, X, self._precision, workers).fill(matrix, workers)
-        if kernel.name == "precomputed" or callable(kernel.name):
-            least, greatest = check_finite(matrix, "X" if matrix is X else "The kernel", workers)
-            check_symmetric(matrix, "X", largest := max(-least, greatest), workers)
-        else:  # by Cauchy-Schwarz; tanh may be nearer 1 elsewhere, but only by a modest factor
-            largest = float(max(np.abs(matrix.diagonal()).max(), np.abs(matrix[0]).max()))
-        rows = StoredRows(matrix, distances=False)
+        X, given = self.X_fit_, kernel.name == "precomputed"
+        count, budget = self._plan(X.shape[0], k, self._precision)
+        if given:
+            largest = _checked_size(X := densify(X), "X", workers)
+        if count is not None:
+            measure = (
+                measure_similar(X) if given else measure_in(X, parse_metric("euclidean"), workers)
+            )
+            chosen = self.landmarks_ = spread_rows(measure, X.shape[0], count, workers)
+            X = X[np.ix_(chosen, chosen)] if given else X[chosen]
+        rows: Rows = (
+            StoredRows(X, False)
+            if given
+            else self._square(kernel.tiles, X, self._precision, False, budget, workers)
+        )
+        diagonal, n = rows.diagonal(), X.shape[0]
+        if callable(kernel.name) and isinstance(rows, StoredRows):
+            largest = _checked_size(rows.matrix, "kernel", workers)
+        elif not given:  # by Cauchy-Schwarz; tanh may be nearer 1 elsewhere, by a modest factor
+            largest = float(max(np.abs(diagonal).max(), np.abs(rows.block(0, 1)).max()))
         spectrum = top_eigenpairs(rows, k, largest, workers, max_iter=max_iter)
         means = rows.times(np.full((1, n), 1 / n / spectrum.unit), workers)[:, 0]
-        return spectrum, float(np.sum(rows.entries(matrix.diagonal(), spectrum.unit) - means))
+        return spectrum, float(np.sum(rows.entries(diagonal, spectrum.unit) - means))
 
     def _fit_inverse(self, kernel: Kernel, embedding: np.ndarray, workers: Workers) -> None:
         # Kernel ridge regression from the coordinates to the rows (Bakir, Weston, Schoelkopf).
@@ -267,18 +303,19 @@ class KernelPCA(SpectralEmbedding, public=True):
         -------
         ndarray of shape (n_queries, n_components)
         """
-        X, workers = self._read(X, first=False), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=False), self._workers()
         if self._linear is not None:
             return self._place_linear(X, workers)
         return self._place(self._kernel_rows(X, workers), X.dtype, workers)
 
     def _kernel_rows(self, X: Matrix, workers: Workers) -> Rows:
         kernel = Kernel(*self._kernel)
+        chosen = slice(None) if self.landmarks_ is None else self.landmarks_
         if kernel.name == "precomputed":
             check_finite(X, "X", workers)
-            return StoredRows(densify(X), distances=False)
+            return StoredRows(np.ascontiguousarray(densify(X[:, chosen])), distances=False)
         dtype = np.result_type(X.dtype, self._precision)
-        return ComputedRows(kernel.tiles(X, self.X_fit_, dtype, workers), distances=False)
+        return ComputedRows(kernel.tiles, X, self.X_fit_[chosen], dtype, False, workers)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Estimate the rows that have the given coordinates.
@@ -295,10 +332,11 @@ class KernelPCA(SpectralEmbedding, public=True):
         self._check_fitted()
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        points, workers = densify(as_matrix(X)), Workers(self.n_jobs, self.verbose)
+        points, workers = densify(as_matrix(X)), self._workers()
         if points.shape[1] != self._n_features_out:
             raise ValueError(f"X has {points.shape[1]} columns, not {self._n_features_out}.")
         if self._linear is not None:
             return rounded(points @ self._linear[1] + self._linear[0], points.dtype)
-        tiles = Kernel(*self._kernel).tiles(points, self.X_transformed_fit_, np.float64, workers)
-        return rounded(ComputedRows(tiles, False).times(self.dual_coef_.T, workers), points.dtype)
+        make = Kernel(*self._kernel).tiles
+        rows = ComputedRows(make, points, self.X_transformed_fit_, np.float64, False, workers)
+        return rounded(rows.times(self.dual_coef_.T, workers), points.dtype)

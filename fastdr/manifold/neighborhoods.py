@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from fastdr.kernels.graph import Graph
 from fastdr.kernels.metrics import parse_metric
 from fastdr.kernels.neighbors.norm_search import search_in
+from fastdr.kernels.neighbors.pieces import own_graph
 from fastdr.kernels.neighbors.search import Search
 from fastdr.kernels.repair import least_sound_graph, pieces_of
 from fastdr.runtime.arrays import Matrix
@@ -72,12 +73,12 @@ class GraphEmbedding(Searching):
     def _fit_graph(self, search: Search, workers: Workers, least: int = 5) -> Graph:
         self._radius, self.n_neighbors_ = self.radius, None
         if self.radius is not None:
-            return search.within(None, self.radius, workers)
+            return own_graph(search, float(self.radius), workers)
         if isinstance(self.n_neighbors, str):
             graph = least_sound_graph(search, workers, self._is_sound, least)
         else:
             assert self.n_neighbors is not None
-            graph = Graph.from_table(*search.nearest(None, self.n_neighbors, workers))
+            graph = own_graph(search, int(self.n_neighbors), workers)
         self.n_neighbors_ = int(graph.start[1])
         return graph
 

@@ -160,6 +160,9 @@ class KNeighborsTransformer(Searching, public=True):
         tables, dtype = self._nearest(X, n_neighbors)
         return graph_matrix(Graph.from_table(*tables), self.n_samples_fit_, mode, dtype)
 
+    def _no_rows(self, dtype: np.dtype) -> sp.csr_matrix:
+        return sp.csr_matrix(super()._no_rows(dtype))
+
     def _nearest(self, X: Any, k: int | None) -> tuple[Tables, np.dtype]:
         state, k = vars(self), self.n_neighbors if k is None else k
         plain = type(X) is np.ndarray and type(k) is int and "feature_names_in_" not in state

@@ -1,18 +1,23 @@
 """The recipe that kernel PCA, classical MDS and Isomap share: centre, and take the top axes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fastdr.kernels.pairwise.tiles import Tiles
 from fastdr.linalg.centred import project
 from fastdr.linalg.eigen import Spectrum, axis_signs
 from fastdr.linalg.principal import principal_axes
-from fastdr.linalg.rows import Rows
+from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
+from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix, rounded
 from fastdr.runtime.checks import check_int, check_real
 from fastdr.runtime.estimator import Estimator
 from fastdr.runtime.notices import warn
 from fastdr.runtime.threads import Workers
+
+_LEAST_BLOCK = 32  # rows
 
 
 def check_iteration(tol: Any, max_iter: Any) -> int | None:
@@ -27,7 +32,51 @@ class SpectralEmbedding(Estimator):
     A new point with the row a of A lands at (a - mean row) . vector / sqrt(value).
     """
 
+    n_components: Any
+    n_landmarks: int | None
+    max_memory: Any
+    n_jobs: int | None
+    verbose: bool | None
     _linear: tuple[np.ndarray, np.ndarray] | None  # the mean and the axes, if the map is linear
+
+    def _workers(self) -> Workers:
+        return Workers(self.n_jobs, self.verbose, cluster=True)
+
+    def _plan(self, n: int, k: int, dtype: Any) -> tuple[int | None, float | None]:
+        # The number of landmarks, and the budget if the matrix is to be recomputed on each pass.
+        count = (
+            None
+            if self.n_landmarks is None
+            else min(check_int("n_landmarks", self.n_landmarks, 2), n)
+        )
+        if count is not None and count < n and self.n_components is not None and count <= k:
+            raise ValueError(f"n_landmarks={count} must be more than n_components={k}.")
+        size = (count or n) ** 2 * np.dtype(dtype).itemsize
+        if size <= (budget := memory.budget_for(self.max_memory, size)):
+            return count, None
+        if budget < (block := 8 * _LEAST_BLOCK * (count or n)):
+            raise ValueError(
+                f"One block of {_LEAST_BLOCK} rows needs {memory.format_bytes(block)}, but "
+                f"max_memory allows {memory.format_bytes(budget)}. Raise it, or use landmarks."
+            )
+        return count, budget
+
+    def _square(
+        self,
+        make: Callable[..., Tiles],
+        X: Matrix,
+        dtype: Any,
+        distances: bool,
+        budget: float | None,
+        workers: Workers,
+    ) -> Rows:
+        # The self-comparison of X, stored unless it has a budget to keep to.
+        if budget is None:
+            matrix = memory.square_matrix(X.shape[0], dtype, type(self).__name__)
+            return StoredRows(make(X, X, dtype, workers).fill(matrix, workers), distances)
+        rows = ComputedRows(make, X, X, dtype, distances, workers)
+        rows.budget = budget
+        return rows
 
     def _keep_axes(self, spectrum: Spectrum, dtype: Any, *, drop_null: bool = False) -> np.ndarray:
         # Record what `_place` needs, and return the embedding.

@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastdr.runtime import compiled
+from fastdr.runtime.cluster import is_dask
+from fastdr.runtime.memory import require
 from fastdr.runtime.sparse import as_csr
 from fastdr.runtime.threads import Workers
 
@@ -21,6 +23,15 @@ def float_type(*arrays: Any) -> type[np.floating]:
 
 def as_real(X: Any, name: str) -> np.ndarray:
     """Return `X` as a C-contiguous float array of any shape, copying only if that is needed."""
+    if is_dask(X):
+        size = (X.copy().compute_chunk_sizes() if np.isnan(X.size) else X).size * (
+            8 + 2 * X.itemsize
+        )
+        require(
+            size,
+            f"This method gathers {name} in one process, which",
+            "Fit on a sample of the rows.",
+        )
     try:
         array = np.asarray(X)
         if array.dtype.kind not in "biufOUSc":

@@ -1,7 +1,8 @@
 """The estimator protocol as fastdr follows it."""
 
+import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -9,7 +10,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from fastdr.runtime.arrays import Matrix, as_matrix, check_finite
+from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, float_type
+from fastdr.runtime.chunks import Chunked, is_chunked, map_rows
+from fastdr.runtime.cluster import is_dask
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -40,6 +43,25 @@ def updates(method: Method) -> Method:
     return _atomic(method, forget=False)
 
 
+def _transform_block(model: "Estimator", block: Any) -> Any:
+    return inspect.unwrap(type(model).transform)(model, block)
+
+
+def _in_blocks(method: Method) -> Method:
+    @wraps(method)
+    def transform(self: "Estimator", X: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (is_chunked(X) or (is_dask(X) and X.ndim == 2)):
+            return method(self, X, *args, **kwargs)
+        self._check_fitted()
+        validate_data(self, np.empty((0, X.shape[1])), reset=False, skip_check_array=True)
+        # A copy, so that a later fit cannot change a result that is still to be computed.
+        model, empty = object.__new__(type(self)), self._no_rows(X.dtype)
+        model.__dict__ = {k: v for k, v in vars(self).items() if k != "feature_names_in_"}
+        return map_rows(partial(_transform_block, model), X, empty)
+
+    return cast(Method, transform)
+
+
 def private_copy(array: Matrix, given: Any) -> Matrix:
     """Return `array`, checked from `given`, in memory that the caller cannot change later."""
     arrays = isinstance(array, np.ndarray) and isinstance(given, np.ndarray)
@@ -52,12 +74,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     # Cached properties: rebuilt from the fitted arrays when needed, and left out of pickles.
     _derived: tuple[str, ...] = ()
     _takes_sparse = True
+    _fits_in_blocks = False  # whether fitting takes `Chunked` rows
     _n_features_out: int
+    transform: Callable[..., Any]
 
     def __init_subclass__(cls, public: bool = False, **kwargs: Any) -> None:
+        if public:
+            cls.__module__ = "fastdr"  # pickles name the package alone, so files can move
+            cls.transform = _in_blocks(inspect.unwrap(cls.transform))
         super().__init_subclass__(**kwargs)
-        if public:  # pickles name the package alone, so files can move
-            cls.__module__ = "fastdr"
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in self._derived}
@@ -75,16 +100,33 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.input_tags.allow_nan = metric == "nan_euclidean"
         return tags
 
+    def _no_rows(self, dtype: np.dtype) -> Any:
+        # What `transform` would give for no rows of this type.
+        return np.empty((0, self._n_features_out), float_type(np.empty(0, dtype)))
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             )
 
-    def _read(self, X: Any, *, first: bool, finite: bool = False, least_rows: int = 1) -> Matrix:
+    def _read(
+        self,
+        X: Any,
+        *,
+        first: bool,
+        finite: bool = False,
+        least_rows: int = 1,
+        fitting: bool = False,
+    ) -> Matrix:
         # Convert X, and record its columns or compare them with those recorded.
         if not first:
             self._check_fitted()
+        matrix: Matrix
+        if self._fits_in_blocks and (first or fitting) and is_chunked(X) and X.shape[0] != 1:
+            matrix = Chunked(X)
+            validate_data(self, np.empty((0, matrix.shape[1])), reset=first, skip_check_array=True)
+            return matrix
         matrix = as_matrix(X, sparse=self._takes_sparse, finite=False, least_rows=least_rows)
         plain = type(X) is np.ndarray and "feature_names_in_" not in vars(self)
         if plain and first:

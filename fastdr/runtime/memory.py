@@ -5,9 +5,12 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from fastdr.runtime.checks import check_real
 
 _UNCHECKED_BYTES = 1 << 26  # smaller jobs are not worth the system calls
 _CGROUP_FILES = {
@@ -48,7 +51,7 @@ def available_bytes(root: Path = Path("/")) -> int:
 
 def format_bytes(size: float) -> str:
     """Write a size for a message."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"
 
 
 def require(size: float, job: str, remedy: str) -> None:
@@ -58,6 +61,30 @@ def require(size: float, job: str, remedy: str) -> None:
             f"{job} needs {format_bytes(size)}, but only {format_bytes(free)} is available. "
             + remedy
         )
+
+
+def parse_budget(max_memory: Any) -> float | None:
+    """Return `max_memory`, a number of bytes or text such as "2GB" or "512 MiB", in bytes."""
+    if not isinstance(max_memory, str):
+        return (
+            None
+            if max_memory is None
+            else check_real("max_memory", max_memory, above=True, finite=False)
+        )
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?", max_memory.strip().lower())
+    if not found or not float(found[1]):
+        raise ValueError(
+            f"max_memory={max_memory!r} is no size; write bytes, or text such as '2GB'."
+        )
+    return float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+
+
+def budget_for(max_memory: Any, size: float) -> float:
+    """Return the bytes that a job may use, given the `size` that it would like."""
+    budget = parse_budget(max_memory)
+    if size <= _UNCHECKED_BYTES:
+        return size if budget is None else budget
+    return available_bytes() / 2 if budget is None else min(budget, available_bytes())
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
@@ -72,9 +99,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
 
 def square_matrix(n: int, dtype: DTypeLike, job: str) -> np.ndarray:
     """Allocate the n x n matrix of a method, or refuse the job."""
-    remedy = "Fit on fewer rows and transform the rest" + (
-        "." if dtype == np.float32 else ", or pass float32, which needs half."
-    )
+    remedy = "Use fewer rows."
     size = n * n * np.dtype(dtype).itemsize
     require(size, f"{job} on {n:,} rows stores an n x n matrix, which", remedy)
     return aligned_empty((n, n), dtype)

@@ -7,6 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from fastdr.runtime.arrays import as_real
+from fastdr.runtime.cluster import is_dask
 from fastdr.runtime.notices import warn
 
 
@@ -14,6 +15,7 @@ def as_target(y: Any, n: int) -> np.ndarray:
     """Return one value for each of n rows, none of them missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = np.asarray(y) if is_dask(y) else y
     y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if len(y) != n:
         raise ValueError(f"X has {n} rows, but y has {len(y)}: inconsistent numbers of samples.")
@@ -41,7 +43,8 @@ def as_labels(
     sets = [np.unique(y[counted]), *map(np.asarray, known)]
     if len({isinstance(part.tolist()[0], str) for part in sets if len(part)}) > 1:
         raise ValueError("y mixes text and numbers with the classes already known.")
-    classes, labels = np.unique(np.concatenate(sets)), np.full(n, -1)
+    classes = np.unique(np.concatenate(sets))
+    labels = np.full(n, -1, np.min_scalar_type(-len(classes) - 1))  # small, for very many rows
     labels[counted] = np.searchsorted(classes, y[counted])
     return classes, labels
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from fastdr.runtime.checks import check_flag, check_int
+from fastdr.runtime.cluster import active_client, in_task
 from fastdr.runtime.progress import Progress
 
 Item = TypeVar("Item")
@@ -21,6 +22,8 @@ def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None is every usable core, and negative values count back as in joblib."""
     if n_jobs is not None and check_int("n_jobs", n_jobs, None) == 0:
         raise ValueError("n_jobs=0 asks for no thread; use None or -1 for all cores.")
+    if in_task.get():
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cores = cores or 1
     if n_jobs is not None:
@@ -30,9 +33,12 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 class Workers:
-    """The threads and the progress display of one public call."""
+    """The threads, the progress display and, if wanted, the Dask client of one public call."""
 
-    def __init__(self, n_jobs: int | None = None, verbose: bool | None = None) -> None:
+    def __init__(
+        self, n_jobs: int | None = None, verbose: bool | None = None, *, cluster: bool = False
+    ) -> None:
+        self.client = active_client() if cluster else None
         self.threads = thread_count(n_jobs)
         self.verbose = None if verbose is None else check_flag("verbose", verbose, counts=True)
         self.started = time.monotonic()

@@ -29,6 +29,9 @@ class Selector(SelectorMixin, Estimator):
 
     support_: np.ndarray
 
+    def _no_rows(self, dtype: np.dtype) -> np.ndarray:
+        return np.empty((0, self.support_.sum()), dtype)
+
     def _get_support_mask(self) -> np.ndarray:
         self._check_fitted()
         return self.support_

@@ -8,6 +8,7 @@ include "dijkstra.pxi"
 cdef enum:
     WIDTH = 32
     VECS = WIDTH // DLANES
+    DEPTH = 2 * TILE_VECS  # vectors in a product's register tile
     NO_PREDECESSOR = -9999  # SciPy's mark
 
 BATCH_SIZE = WIDTH
@@ -166,6 +167,40 @@ cdef class Batch:
             for v in range(whole, self.n):
                 for i in range(count):
                     row[i][v] = <real>self.lanes(slot[v])[i]
+
+    def multiply_squares(
+        self, const double[:, ::1] vectors, const int64_t[::1] rows, double[:, ::1] out
+    ):
+        """Add each source's squared distances times `vectors` to its row.
+
+        `vectors` has a row for each slot, zero where no path leads, and a multiple of 8 columns.
+        """
+        cdef Py_ssize_t first, v, k, c, j, count, width = vectors.shape[1]
+        cdef Arena arena = Arena()
+        cdef vd* sums = <vd*>arena.zeros(width * VECS, sizeof(vd))
+        cdef vd* squares = <vd*>arena.take(64 * VECS, sizeof(vd))
+        cdef vd tile[2][DEPTH]
+        cdef vd entry
+        with nogil:
+            for first in range(0, self.n, 64):
+                count = min(64, self.n - first)
+                for v in range(count * VECS):
+                    entry = self.distance[first * VECS + v]
+                    squares[v] = vmin(entry * entry, dsplat(1e308))
+                for c from 0 <= c < width by DEPTH:
+                    for k in range(0, VECS, 2):
+                        for j in range(2 * DEPTH):
+                            tile[j & 1][j >> 1] = sums[(c + (j >> 1)) * VECS + k + (j & 1)]
+                        for v in range(count):
+                            for j in range(DEPTH):
+                                entry = dsplat(vectors[first + v, c + j])
+                                tile[0][j] = vfma(squares[v * VECS + k], entry, tile[0][j])
+                                tile[1][j] = vfma(squares[v * VECS + k + 1], entry, tile[1][j])
+                        for j in range(2 * DEPTH):
+                            sums[(c + (j >> 1)) * VECS + k + (j & 1)] = tile[j & 1][j >> 1]
+            for k in range(rows.shape[0]):
+                for c in range(out.shape[1]):
+                    out[rows[k], c] += (<double*>sums)[c * WIDTH + k]
 
     def trace(
         self, incoming, const int32_t[::1] slot, const int32_t[::1] sources,

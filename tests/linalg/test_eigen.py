@@ -7,7 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastdr.kernels.graph import Graph
 from fastdr.linalg.eigen import top_eigenpairs
-from fastdr.linalg.rows import ExtendedGeodesics, Rows, StoredRows
+from fastdr.linalg.geodesic_rows import ExtendedGeodesics
+from fastdr.linalg.rows import Rows, StoredRows
 from fastdr.runtime.threads import Workers
 from tests.support import noise, normal
 

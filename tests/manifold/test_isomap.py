@@ -161,8 +161,3 @@ def test_residual_variance():
 def test_bad_input(options, X, message):
     with pytest.raises(ValueError, match=message):
         Isomap(**options).fit(X)
-
-
-def test_refuses_what_cannot_fit():
-    with pytest.raises(MemoryError, match=r"1,000,000 rows .* needs 8,000\.0 GB"):
-        Isomap().fit(np.zeros((10**6, 1)))

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 
 from fastdr.kernels.graph import Graph
 from fastdr.kernels.metrics import parse_metric
-from fastdr.kernels.neighbors.norm_search import search_in
+from fastdr.kernels.neighbors.pieces import start_search
 from fastdr.kernels.neighbors.search import Search
-from fastdr.runtime.arrays import as_matrix, float_type
+from fastdr.runtime.arrays import float_type
 from fastdr.runtime.checks import check_choice, check_flag, check_real
 from fastdr.runtime.threads import Workers
 
@@ -37,7 +37,7 @@ def _start_graph(
     if isinstance(include_self, str) and include_self == "auto":
         include_self = mode == "connectivity"
     include_self = check_flag("include_self", include_self)
-    search = search_in(as_matrix(X, finite=False), parse_metric(metric, params, p), workers)
+    search, _ = start_search(X, None, parse_metric(metric, params, p), workers)
     return search, search.X if include_self else None
 
 
@@ -86,11 +86,8 @@ def kneighbors(
     [[1, 2], [0, 2], [1, 0], [2, 1]]
     """
     workers = Workers(n_jobs)
-    search = search_in(as_matrix(X, finite=False), parse_metric(metric, metric_params, p), workers)
-    dtype = float_type(search.X)
-    if queries is not None:
-        queries = as_matrix(queries, "queries", finite=False)
-        dtype = float_type(search.X, queries)
+    search, queries = start_search(X, queries, parse_metric(metric, metric_params, p), workers)
+    dtype = float_type(search.X, search.X if queries is None else queries)
     distances, indices = search.nearest(queries, n_neighbors, workers)
     return in_type(distances, dtype), indices
 

@@ -35,6 +35,14 @@ def first_edges(graph: Graph, k: int, workers: Workers) -> Tables:
     return graph.weight[places], graph.head[places].astype(np.int64)
 
 
+def without_own(tables: Tables, rows: np.ndarray) -> Tables:
+    """Drop from each row's neighbours the row itself or, if it is not among them, the last."""
+    others = np.argsort(tables[1] == rows[:, None], axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(tables[0], others, axis=1), np.take_along_axis(
+        tables[1], others, axis=1
+    )
+
+
 class Blocks(NamedTuple):
     """A matrix of finite distances from queries to points, available as rows."""
 
@@ -79,6 +87,4 @@ class Blocks(NamedTuple):
         parts = self._each_block(
             lambda a, b: self._edges_within(self.rows(a, b), a, radii[a:b]), workers
         )
-        counts = np.concatenate([[0], *(np.diff(part.start) for part in parts)])
-        heads, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
-        return Graph(np.cumsum(counts), heads, weights)
+        return Graph.stacked(parts)

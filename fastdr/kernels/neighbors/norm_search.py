@@ -9,7 +9,7 @@ from fastdr.kernels.graph import Graph
 from fastdr.kernels.metrics import Metric, Norm, compared_rows, stays_sparse
 from fastdr.kernels.neighbors import scan, tree
 from fastdr.kernels.neighbors.blocks import Blocks, Tables, first_edges
-from fastdr.kernels.neighbors.search import ForeignSearch, PrecomputedSearch, Search
+from fastdr.kernels.neighbors.search import ForeignSearch, PrecomputedSearch, RowSearch, Search
 from fastdr.kernels.pairwise.distances import distance_recipe, power_of_two
 from fastdr.kernels.pairwise.tiles import compiled_tiles
 from fastdr.runtime import compiled
@@ -22,7 +22,7 @@ _MOST_TREE = 64
 _MOST_LISTED = 512  # neighbours; past this, keeping a sorted list costs more than selecting
 
 
-class NormSearch(Search):
+class NormSearch(RowSearch):
     """A search that builds a tree or a packed copy of X once enough queries have been asked.
 
     `route` is "tree", "scan", "blocks", or None to choose. All give the same result.

@@ -55,11 +55,13 @@ class Search(ABC):
         distances, indices = search.nearest(self.X[rows], 1, workers)
         return distances[:, 0], others[indices[:, 0]]
 
+    @abstractmethod
     def _nearest(self, queries: Matrix | None, tables: Tables, workers: Workers) -> None:
-        self._blocks(queries, workers).nearest(tables, workers)
+        """Fill the tables."""
 
+    @abstractmethod
     def _within(self, queries: Matrix | None, radii: np.ndarray, workers: Workers) -> Graph:
-        return self._blocks(queries, workers).within(radii, workers)
+        """Return at least the edges within each query's radius."""
 
     def _checked(self, queries: Matrix | None, workers: Workers) -> Matrix | None:
         if queries is None:
@@ -67,16 +69,26 @@ class Search(ABC):
         check_columns(queries, self.X, ("queries", "X"))
         return self._prepared(queries, workers)
 
-    @abstractmethod
     def _prepared(self, queries: Matrix, workers: Workers) -> Matrix:
-        """Check the queries' values, and bring them to the form of the rows."""
+        # Check the queries' values, and bring them to the form of the rows.
+        return queries
+
+
+class RowSearch(Search):
+    """A search that can always fall back on rows of distances."""
+
+    def _nearest(self, queries: Matrix | None, tables: Tables, workers: Workers) -> None:
+        self._blocks(queries, workers).nearest(tables, workers)
+
+    def _within(self, queries: Matrix | None, radii: np.ndarray, workers: Workers) -> Graph:
+        return self._blocks(queries, workers).within(radii, workers)
 
     @abstractmethod
     def _blocks(self, queries: Matrix | None, workers: Workers) -> Blocks:
         """Give the distances from prepared queries as rows."""
 
 
-class ForeignSearch(Search):
+class ForeignSearch(RowSearch):
     """A search by one of SciPy's metrics or by the user's function."""
 
     def __init__(self, X: Matrix, metric: Metric, workers: Workers) -> None:
@@ -104,7 +116,7 @@ class ForeignSearch(Search):
         return Blocks(tiles.shape, rows, tiles.seconds, queries is None)
 
 
-class PrecomputedSearch(Search):
+class PrecomputedSearch(RowSearch):
     """A search in given distances. In a sparse matrix, only the stored ones are known."""
 
     def __init__(self, X: Matrix, metric: Metric, workers: Workers) -> None:

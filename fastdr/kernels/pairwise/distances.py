@@ -1,5 +1,7 @@
 """Distance matrices."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from fastdr.kernels.metrics import (
 )
 from fastdr.kernels.pairwise.foreign import ForeignTiles, with_statistics
 from fastdr.kernels.pairwise.tiles import Link, Recipe, Tiles, compiled_tiles
-from fastdr.runtime import memory
+from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import (
     Matrix,
     as_matrix,
@@ -24,6 +26,7 @@ from fastdr.runtime.arrays import (
     float_type,
     output_array,
 )
+from fastdr.runtime.chunks import Chunked, as_rows, blocks_of
 from fastdr.runtime.threads import Workers
 
 
@@ -73,10 +76,11 @@ def power_of_two(magnitude: float, dtype: Any = np.float64) -> float:
     return 2.0 ** max(int(np.frexp(magnitude)[1]) - 1, np.finfo(dtype).minexp)
 
 
-def read_pair(X: Any, Y: Any, out: Any) -> tuple[Matrix, Matrix, Any, np.ndarray]:
+def read_pair(X: Any, Y: Any, out: Any, whole: bool) -> tuple[Matrix, Matrix, Any, np.ndarray]:
     """Check the arguments of a pairwise function; return X, Y, the working dtype and the output."""
-    left = as_matrix(X, finite=False)
-    right = left if Y is None or Y is X else as_matrix(Y, "Y", finite=False)
+    read: Any = partial(as_matrix, finite=False) if whole else as_rows
+    left = read(X, "X")
+    right = left if Y is None or Y is X else read(Y, "Y")
     shape, dtype = (left.shape[0], right.shape[0]), float_type(left, right)
     if out is not None:
         target = output_array(out, shape, X, Y)
@@ -84,6 +88,24 @@ def read_pair(X: Any, Y: Any, out: Any) -> tuple[Matrix, Matrix, Any, np.ndarray
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     memory.require(size, f"A {shape[0]:,} x {shape[1]:,} matrix", "Pass a memmap as out=.")
     return left, right, dtype, memory.aligned_empty(shape, dtype)
+
+
+def fill_in_blocks(
+    make: Callable[..., Tiles], X: Any, Y: Any, dtype: Any, out: np.ndarray, workers: Workers
+) -> None:
+    """Fill `out` from the tiles that `make` gives, for each pair of a memmap's blocks in turn."""
+    if not (isinstance(X, Chunked) or isinstance(Y, Chunked)):
+        make(X, Y, dtype, workers).fill(out, workers)
+        return
+    for rows, left in blocks_of(X):
+        for columns, right in blocks_of(Y):
+            tiles = make(left, left if X is Y and rows == columns else right, dtype, workers)
+            mirrored = X is Y and not isinstance(tiles, ForeignTiles)
+            tiles.fill(out[rows, columns], workers, may_mirror=False)
+            if mirrored:
+                compiled.pairwise.mirror(out, rows.start, rows.stop, columns.start, columns.stop)
+                if rows == columns:
+                    break
 
 
 def copy_precomputed(X: Matrix, Y: Matrix, out: np.ndarray) -> None:
@@ -139,10 +161,10 @@ def pairwise_distances(
            [3., 2., 0.]])
     """
     parsed, workers = parse_metric(metric, params), Workers(n_jobs)
-    X, Y, dtype, target = read_pair(X, Y, out)
+    X, Y, dtype, target = read_pair(X, Y, out, parsed.needs_whole)
     if parsed.precomputed:
         check_distances(X, "X", workers)
         copy_precomputed(X, Y, target)
     else:
-        distance_tiles(parsed, X, Y, dtype, workers).fill(target, workers)
+        fill_in_blocks(partial(distance_tiles, parsed), X, Y, dtype, target, workers)
     return target if out is None else out

@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastdr.kernels.metrics import Metric, Norm, unit_rows
-from fastdr.kernels.pairwise.distances import compared_pair, copy_precomputed, read_pair
+from fastdr.kernels.pairwise.distances import (
+    compared_pair,
+    copy_precomputed,
+    fill_in_blocks,
+    read_pair,
+)
 from fastdr.kernels.pairwise.foreign import ForeignTiles
 from fastdr.kernels.pairwise.tiles import Link, Recipe, Tiles, compiled_tiles
 from fastdr.runtime.arrays import Matrix, check_finite
@@ -122,10 +127,10 @@ def pairwise_kernels(
            [0.368, 1.   ]])
     """
     kernel, workers = parse_kernel(metric, params, filter_params=filter_params), Workers(n_jobs)
-    X, Y, dtype, target = read_pair(X, Y, out)
+    X, Y, dtype, target = read_pair(X, Y, out, kernel.name == "precomputed")
     if kernel.name == "precomputed":
         check_finite(X, "X", workers)
         copy_precomputed(X, Y, target)
     else:
-        kernel.tiles(X, Y, dtype, workers).fill(target, workers)
+        fill_in_blocks(kernel.tiles, X, Y, dtype, target, workers)
     return target if out is None else out

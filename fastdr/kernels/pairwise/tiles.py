@@ -77,10 +77,10 @@ class Tiles(ABC):
             self.write(slice(start, stop), columns, out[:, columns])
         return out
 
-    def fill(self, out: np.ndarray, workers: Workers) -> np.ndarray:
+    def fill(self, out: np.ndarray, workers: Workers, may_mirror: bool = True) -> np.ndarray:
         """Write the whole matrix to `out`."""
         (m, n), (height, width) = self.shape, self.tile
-        mirrored = self.mirrored and self.X is self.Y
+        mirrored = may_mirror and self.mirrored and self.X is self.Y
         seconds = m * n * self.seconds / (1 + mirrored)
         if seconds > 4e-4:  # leave a few tiles for each thread
             while -(-m // height) * -(-n // width) < 8 * (1 + mirrored) and height >= 96:
@@ -186,7 +186,7 @@ class SparseTiles(Tiles):
         self.tile = (max(1, min(48, 2**17 // Y.shape[0])), Y.shape[0])
 
     def compute(self, rows: slice, columns: slice, out: np.ndarray) -> bool:
-        """Compute whole rows, and keep their first columns."""
+        """Compute whole rows, and keep the columns asked for."""
         start, head, weight = self.rows
         some = start[rows.start : rows.stop + 1], head, weight
         sums = _padded((len(out), self.shape[1]), np.float64)
@@ -194,6 +194,8 @@ class SparseTiles(Tiles):
             self.recipe.norm, self.recipe.p, some, self.others, self.columns, self.sizes[rows],
             self.other_sizes, sums,
         )  # fmt: skip
+        if columns.start:
+            sums[:, : out.shape[1]] = sums[:, columns].copy()
         return compiled.pairwise.finish_tile(self.recipe, sums, out)
 
 

@@ -1,5 +1,7 @@
 """Shortest paths in a sparse graph without negative edges, by the cheapest of three routes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastdr.kernels.graph import Graph
@@ -73,50 +75,81 @@ class Geodesics:
         predecessors: np.ndarray | None = None,
     ) -> None:
         """Write the distances from each of some distinct sources to the same row of `out`."""
-        kernels = compiled.paths
-        size = kernels.BATCH_SIZE if self.batched else 1
-        row_of = np.empty(self.outgoing.n, np.int64)
-        row_of[sources] = np.arange(len(sources))
-        if self.batched:
-            sources = self.nearby_order(sources)
-        rows = row_of[sources]
-        spare: list[compiled.paths.Batch] = []  # scratch, handed from task to task
-        # Batches that settled, less those that did not. Dijkstra rounds exactly as they do, so
-        # the threads' race over this count cannot change the result.
-        credit = 2
 
-        def solve_batch(batch: "compiled.paths.Batch", part: slice) -> bool:
-            nonlocal credit
-            if self.hierarchy is not None:
-                _, upward, downward = self.hierarchy
-                batch.climb_and_descend(upward, downward, self.slot[sources[part]])
-            else:
-                budget = 0.5 * len(sources[part]) * self.dijkstra_seconds / _BATCH_EDGE
-                settled = batch.relax(self.outgoing, self.incoming, sources[part], budget)
-                credit += 1 if settled else -1
-                if not settled:
-                    return False
-            batch.store(self.slot, rows[part], out)
+        def from_batch(batch: "compiled.paths.Batch", some: np.ndarray, rows: np.ndarray) -> bool:
+            batch.store(self.slot, rows, out)
             return predecessors is None or batch.trace(
-                self.incoming, self.slot, sources[part], rows[part], predecessors
+                self.incoming, self.slot, some, rows, predecessors
             )
 
+        def one_by_one(some: np.ndarray, rows: np.ndarray) -> None:
+            compiled.paths.dijkstra_rows(self.outgoing, some, rows, out, predecessors)
+
+        # The routes may break ties between paths differently, so the race in `_visit` is avoided.
+        self._visit(sources, from_batch, one_by_one, workers, adaptive=predecessors is None)
+
+    def multiply_squares(
+        self, sources: np.ndarray, vectors: np.ndarray, out: np.ndarray, workers: Workers
+    ) -> None:
+        """Add distances**2 @ vectors.T to `out`, over the first vertices, which are in reach."""
+        n, count = len(self.slot), vectors.shape[1]
+        by_slot = np.zeros((n, -(-len(vectors) // 8) * 8))
+        by_slot[self.slot[:count], : len(vectors)] = vectors.T
+
+        def from_batch(batch: "compiled.paths.Batch", some: np.ndarray, rows: np.ndarray) -> bool:
+            batch.multiply_squares(by_slot, rows, out)
+            return True
+
+        def one_by_one(some: np.ndarray, rows: np.ndarray) -> None:
+            lengths = np.empty((len(some), n))
+            compiled.paths.dijkstra_rows(self.outgoing, some, np.arange(len(some)), lengths, None)
+            out[rows] += np.square(lengths[:, :count]) @ vectors.T
+
+        self._visit(sources, from_batch, one_by_one, workers, adaptive=False)
+
+    def _visit(
+        self,
+        sources: np.ndarray,
+        from_batch: Callable[..., bool],
+        one_by_one: Callable[[np.ndarray, np.ndarray], None],
+        workers: Workers,
+        adaptive: bool,
+    ) -> None:
+        # Hand each batch of sources and their rows to `from_batch` once it is solved. Those that
+        # it refuses, or that do not settle, go to `one_by_one`.
+        size, row_of = compiled.paths.BATCH_SIZE, np.empty(self.outgoing.n, np.int64)
+        row_of[sources] = np.arange(len(sources))
+        sources = self.nearby_order(sources) if self.batched else sources
+        spare: list[compiled.paths.Batch] = []  # scratch, handed from task to task
+        # Batches that settled, less those that did not. Dijkstra's lengths round exactly as
+        # theirs do, so the threads' race over this count cannot change them.
+        credit = 2
+
+        def settles(batch: "compiled.paths.Batch", some: np.ndarray) -> bool:
+            nonlocal credit
+            if self.hierarchy is not None:
+                batch.climb_and_descend(
+                    self.hierarchy.upward, self.hierarchy.downward, self.slot[some]
+                )
+                return True
+            budget = 0.5 * len(some) * self.dijkstra_seconds / _BATCH_EDGE
+            settled = credit > 0 and batch.relax(self.outgoing, self.incoming, some, budget)
+            credit += adaptive * (1 if settled else -1)
+            return settled
+
         def solve(start: int, stop: int) -> None:
-            if not self.batched:
-                part = slice(start, stop)
-                kernels.dijkstra_rows(self.outgoing, sources[part], rows[part], out, predecessors)
-                return
             try:
                 batch = spare.pop()
             except IndexError:
-                batch = kernels.Batch(self.outgoing.n)
+                batch = compiled.paths.Batch(self.outgoing.n * self.batched)
             for at in range(start, stop, size):
-                part = slice(at, min(at + size, stop))
-                hopeful = credit > 0 or predecessors is not None
-                if not (hopeful and solve_batch(batch, part)):
-                    kernels.dijkstra_rows(
-                        self.outgoing, sources[part], rows[part], out, predecessors
-                    )
+                some = sources[at : min(at + size, stop)]
+                if not (
+                    self.batched and settles(batch, some) and from_batch(batch, some, row_of[some])
+                ):
+                    one_by_one(some, row_of[some])
             spare.append(batch)
 
-        workers.split(solve, len(sources), self.seconds, "shortest paths", size)
+        workers.split(
+            solve, len(sources), self.seconds, "shortest paths", size if self.batched else 1
+        )

@@ -17,10 +17,6 @@ class Hierarchy(NamedTuple):
     downward: Graph
 
 
-def _renumbered(graph: Graph, rank: np.ndarray) -> Graph:
-    return Graph.from_edges(graph.n, rank[graph.tails], rank[graph.head], graph.weight)
-
-
 def build_hierarchy(outgoing: Graph, incoming: Graph, budget: float) -> Hierarchy | None:
     """Eliminate vertices by minimum degree, or give up if that takes over `budget` steps.
 
@@ -33,8 +29,8 @@ def build_hierarchy(outgoing: Graph, incoming: Graph, budget: float) -> Hierarch
         return None
     rank = tree.rank  # in postorder, a sweep finds the vertices that it reads still in cache
     filled, below = compiled.assembly.filled_pattern(tree.first, tree.boundary)
-    forward = _renumbered(outgoing, rank)
-    backward = forward if undirected else _renumbered(incoming, rank)
+    forward = outgoing.renumbered(rank)
+    backward = forward if undirected else incoming.renumbered(rank)
     ways = [
         Graph(*filled, lengths).where(needed)
         for lengths, needed in compiled.shortcuts.customize(forward, backward, filled, below)

@@ -44,7 +44,7 @@ def from_square(square: np.ndarray, dtype: Any, overwrite: bool = False) -> np.n
 
 def from_tiles(tiles: Tiles, dtype: Any, workers: Workers) -> np.ndarray:
     """Compute the triangle of a self-comparison, with no square matrix."""
-    n, height = tiles.shape[0], max(48, min(192, 2**19 // tiles.shape[0]))
+    n, height = tiles.shape[0], 96
     triangle = empty_triangle(n, dtype)
 
     def fill(top: int) -> None:

@@ -6,10 +6,10 @@ PEERS = tapkee scikit-learn-intelex faiss-cpu pykdtree scikit-bio minisom somocl
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench drop-in wheel clean
 
 demo: .venv/built
-	$(BIN)/python -m fastdr.demo
+	$(BIN)/fastdr demo
 
 test: .venv/tools
 	$(BIN)/pytest -q $(ARGS)
@@ -24,6 +24,18 @@ lint: .venv/tools
 bench: .venv/tools .venv/peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q -rs benchmarks -k "$(ONLY)" $(ARGS)
 
+# scikit-learn's own tests of the classes that fastdr replaces, with fastdr's swapped in.
+drop-in: .venv/tools
+	$(BIN)/python -m tests.drop_in $(ARGS)
+
+# The sdist, and from it one wheel for every Python from 3.11 up, repaired to manylinux.
+wheel: | $(BIN)/python
+	$(BIN)/python -m pip install -q build auditwheel patchelf
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
+
 clean:
 	rm -rf .venv build dist *.egg-info fastdr/_ext/*.so
 
@@ -31,7 +43,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/built: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[plot]"
+	$(BIN)/python -m pip install -q -e ".[cli]"
 	touch $@
 
 .venv/tools: .venv/built

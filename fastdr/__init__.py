@@ -22,7 +22,8 @@ _MODULES = {
     "manifold.neighbors_transformer": ["KNeighborsTransformer"],
     "neural.autoencoder": ["Autoencoder"],
     "neural.som": ["SelfOrganizingMap"],
-    "quality": ["stress"],
+    "quality": ["continuity", "residual_variance", "stress", "trustworthiness"],
+    "runtime.config": ["show_config"],
     "selection.agglomeration": ["FeatureAgglomeration"],
     "selection.correlation": ["CorrelationSelector"],
     "selection.sequential": ["SequentialFeatureSelector"],
@@ -32,8 +33,10 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "reference":
-        return import_module("fastdr.reference")
+    if name in ("plot", "reference"):
+        return import_module(f"fastdr.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fastdr")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastdr' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"fastdr.{_HOMES[name]}"), name)

@@ -1,3 +1,4 @@
+from fastdr import plot as plot
 from fastdr import reference as reference
 from fastdr.kernels.neighbors.api import kneighbors as kneighbors
 from fastdr.kernels.neighbors.api import kneighbors_graph as kneighbors_graph
@@ -20,7 +21,14 @@ from fastdr.manifold.mds import Sammon as Sammon
 from fastdr.manifold.neighbors_transformer import KNeighborsTransformer as KNeighborsTransformer
 from fastdr.neural.autoencoder import Autoencoder as Autoencoder
 from fastdr.neural.som import SelfOrganizingMap as SelfOrganizingMap
+from fastdr.quality import continuity as continuity
+from fastdr.quality import residual_variance as residual_variance
 from fastdr.quality import stress as stress
+from fastdr.quality import trustworthiness as trustworthiness
+from fastdr.runtime.config import show_config as show_config
 from fastdr.selection.agglomeration import FeatureAgglomeration as FeatureAgglomeration
 from fastdr.selection.correlation import CorrelationSelector as CorrelationSelector
 from fastdr.selection.sequential import SequentialFeatureSelector as SequentialFeatureSelector
+
+__all__: list[str]
+__version__: str

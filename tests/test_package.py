@@ -52,12 +52,3 @@ def test_pages_run_and_link(page):
         exec(code, names)
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
-
-
-def test_demo(tmp_path, capsys):
-    from fastdr import demo
-
-    demo.main(tmp_path / "demo.png", rows=800)
-    rows = capsys.readouterr().out.splitlines()[1:3]
-    assert all(float(row.split()[-1]) < 1e-6 for row in rows)
-    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")

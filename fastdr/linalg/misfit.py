@@ -29,12 +29,12 @@ def strain(rows: Rows, unit: float, embedding: np.ndarray, workers: Workers) -> 
 
 
 def residual_variances(
-    rows: Rows, unit: float, embedding: np.ndarray, workers: Workers
+    rows: Rows, unit: float, embedding: np.ndarray, workers: Workers, first: int = 1
 ) -> np.ndarray:
-    """Return 1 - r**2 between distances, near sqrt(unit), and those in the first 1, 2... axes."""
+    """Return 1 - r**2 between distances, near sqrt(unit), and those in `first` axes and up."""
     (n, k), scale = embedding.shape, np.float64(unit) ** -0.5
     recipe = Recipe(Norm.SQEUCLIDEAN, link=Link.ROOT)
-    spaces = [np.ascontiguousarray(embedding[:, : axes + 1] * scale) for axes in range(k)]
+    spaces = [np.ascontiguousarray(embedding[:, :axes] * scale) for axes in range(first, k + 1)]
     tiles = [DirectTiles(recipe, points, points) for points in spaces]
 
     def sums(start: int, stop: int) -> list[tuple[float, float, float]]:
@@ -53,7 +53,7 @@ def residual_variances(
         parts = workers.split(
             sums,
             n,
-            1e-9 * n * k,
+            n * (rows.seconds + 1e-9 * len(tiles)),
             "residual variance",
             multiple=rows.height,
             most=max(24, 2**16 // n),

@@ -69,7 +69,9 @@ def plan(request: tuple[Any, float], weight: float, d: int) -> tuple[int, Choice
         if wanted == "mle":
             count = minka(values, weight) if len(values) == d else k
         elif wanted is not None and not isinstance(wanted, int):
-            reached = np.searchsorted(np.cumsum(values), wanted * found.squares.sum(), side="right")
+            reached = np.searchsorted(
+                np.cumsum(values / (found.squares.sum() or 1)), wanted, "right"
+            )
             count = min(k, int(reached) + 1, max(found.most, 1))
         if least_variance:
             deviations = np.sqrt(values / (weight - 1)) * found.unit

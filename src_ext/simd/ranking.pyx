@@ -81,3 +81,29 @@ def sort_rows(const int64_t[::1] start, int32_t[::1] head, double[::1] weight, P
     with nogil:
         for i in range(start.shape[0] - 1):
             sort_first(&weight[start[i]], &head[start[i]], start[i + 1] - start[i], wanted)
+
+
+def excess_ranks(const real[:, ::1] block, Py_ssize_t own, const int64_t[:, ::1] indices):
+    """Sum how far past k the k given columns of each row rank in it, by value, then index.
+
+    Row i's own column, own + i, does not count.
+    """
+    cdef Py_ssize_t i, t, j, at, rank, total = 0, k = indices.shape[1], n = block.shape[1]
+    cdef const real* row
+    cdef real value
+    cdef int32_t nearer
+    with nogil:
+        for i in range(block.shape[0]):
+            row = &block[i, 0]
+            for t in range(k):
+                at, nearer = indices[i, t], 0
+                value = row[at]
+                for j in range(at):
+                    nearer += row[j] <= value
+                for j in range(at + 1, n):
+                    nearer += row[j] < value
+                rank = 1 + nearer - (
+                    row[own + i] <= value if own + i < at else row[own + i] < value
+                )
+                total += max(rank - k, 0)
+    return total

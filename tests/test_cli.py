@@ -61,13 +61,14 @@ def numbers(rows, count=2):
         ("Trees of the park;;;\n" + CLEAN.replace(",", ";").replace(".", ","), ""),
         ("Trees, 2026\n" + CLEAN, "--skip-rows 1"),
         (BODY, ""),
+        (CLEAN.replace("\n", "\r\n  \n", 5), ""),
         ("\n".join(['"",kind,a,b,c', *NUMBERED]), ""),
         ("\n".join(["kind,a,b,c", *NUMBERED]), ""),
         ("\n".join(["n,kind,a,b,c", *NUMBERED]), "--id n"),
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_files_as_people_save_them(run, text, options):
     rows = run(f"embed in.csv {options}", text)
@@ -87,6 +88,8 @@ def test_files_as_people_save_them(run, text, options):
         ('a,b\n"1,200",3\n"4,500",6\n', "", "--decimal"),
         (CLEAN.replace(",", " "), "", "--sep"),
         ("kind,a,a,c\n" + BODY, "", "Two columns are called 'a'"),
+        ("a;b\n1.200,5;3,5\n4.500,5;6,5\n", "", "line 2, column 'a'"),
+        ('a,b\n1,"2\n3,4\n', "", "quotes"),
         ("", "", "no rows"),
         ("a,b\n", "", "no rows"),
         (CLEAN, "--label nope", "no column 'nope'"),
@@ -97,7 +100,7 @@ def test_files_as_people_save_them(run, text, options):
         (CLEAN, "--save-model ./in.csv", "already an input"),
         (CLEAN, "--plot out.nope", "nope"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_errors_name_the_cause_and_write_nothing(run, text, options, message, tmp_path):
     (tmp_path / "out.csv").write_text("before")

@@ -2,11 +2,11 @@
 
 import csv
 import glob
-import shutil
 import tempfile
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from fastdr.cli import say
 
 _COMMA_NUMBER = r"\s*[-+]?[\d.]*\d,[\d,.]*\d([eE][-+]?\d+)?\s*"
 _SEPARATORS = "\t;|,"
+_GROUPED_NUMBER = r"\s*[-+]?\d{1,3}([\pZ.,]\d{3})+([.,]\d+)?\s*"
 _NUMERIC_TYPES = ("INT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")
 
 
@@ -60,9 +61,7 @@ class _Cells:
         self.names, self.types = list(relation.columns), [str(kind) for kind in relation.types]
         renamed = ", ".join(f"#{j + 1} AS c{j}" for j in range(self.width))
         relation.project(renamed).create("cells")
-        self.rows = (
-            f"coalesce({', '.join(f'c{j}::VARCHAR' for j in range(self.width))}) IS NOT NULL"
-        )
+        self.rows = "true"  # the condition that the rows of data meet
         self.number = "TRY_CAST({} AS DOUBLE)"
         self.where: Callable[[int], str] = lambda row: f"row {row + 1}"
 
@@ -76,46 +75,52 @@ class _Cells:
         return self.database.sql(f"SELECT {expression} FROM cells WHERE {self.rows} ORDER BY rowid")
 
 
-def _sniff(path: Path) -> str:
+def _sniff(lines: list[str]) -> str:
     # The top of a file is left out, since titles and short headings mislead any sniffer.
-    with path.open(encoding="utf-8") as file:
-        lines = [line for line in islice(file, 60) if line.strip()]
+    lines = [line.strip("\r\n").replace('"', "") for line in lines if line.strip()]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)  # a comma beside another is a decimal mark
     try:
-        return sniffer.sniff(
-            "".join(lines[len(lines) // 3 :]).replace('"', ""), _SEPARATORS
-        ).delimiter
+        return sniffer.sniff("\n".join(lines[len(lines) // 3 :]), _SEPARATORS).delimiter
     except csv.Error:
         return next((sep for sep in _SEPARATORS if all(sep in line for line in lines[-5:])), ",")
 
 
 def _load_text(path: Path, dialect: Dialect, database: duckdb.DuckDBPyConnection) -> _Cells:
-    with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder) / "table.txt"
+    # The records pass through a plain copy, on the way to which their lines are counted.
+    lines, width = array("q"), 1
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        path.open(encoding=dialect.encoding, newline="") as source,
+    ):
+        plain = Path(folder) / "table.csv"
         try:
-            with (
-                path.open(encoding=dialect.encoding, newline="") as source,
-                plain.open("w", encoding="utf-8", newline="") as target,
-            ):
-                shutil.copyfileobj(source, target)
+            top = list(islice(source, dialect.skip_rows, dialect.skip_rows + 60))
+            sep = dialect.sep.replace("\\t", "\t") if dialect.sep else _sniff(top)
+            records = csv.reader(
+                chain(top, source), delimiter=sep, strict=True, skipinitialspace=sep == " "
+            )
+            with plain.open("w", encoding="utf-8", newline="") as target:
+                writer = csv.writer(target, quoting=csv.QUOTE_ALL, lineterminator="\n")
+                for record in records:
+                    if any(map(str.strip, record)):
+                        writer.writerow(record)
+                        lines.append(dialect.skip_rows + records.line_num)
+                        width = max(width, len(record))
         except UnicodeError:
             name = dialect.encoding.removesuffix("-sig")
             raise ValueError(f"{path.name} is not {name} text; name its --encoding.") from None
-        sep = dialect.sep.replace("\\t", "\t") if dialect.sep else _sniff(plain)
+        except csv.Error as error:
+            line = dialect.skip_rows + records.line_num
+            raise ValueError(f"Check the quotes up to line {line}, or --sep: {error}.") from None
+        if not lines:
+            raise ValueError("The file has no rows of data.")
         relation = database.read_csv(
-            str(plain), header=False, skiprows=dialect.skip_rows, all_varchar=True, null_padding=True,
-            comment="", quotechar='"', escapechar='"', parallel=False, sep=sep,
+            str(plain), auto_detect=False, header=False, null_padding=True, parallel=False, sep=",",
+            quotechar='"', escapechar='"', columns={f"c{j}": "VARCHAR" for j in range(width)},
         )  # fmt: skip
         cells = _Cells(relation, database)
-
-    def line_of(row: int) -> str:
-        with path.open(encoding=dialect.encoding, newline="") as source:
-            records = csv.reader(islice(source, dialect.skip_rows, None))
-            lines = (records.line_num for record in records if record or cells.width == 1)
-            return f"line {dialect.skip_rows + next(islice(lines, row, None), row + 1)}"
-
-    cells.where = line_of
+    cells.where = lambda row: f"line {lines[row]}"
     return cells
 
 
@@ -206,7 +211,13 @@ def _split(cells: _Cells, typed: bool, features: list[str] | None, kept: list[st
     if not max(filled):
         raise ValueError("The file has no rows of data.")
     if features is None:
-        good = cells.each(f"count({cells.number})")
+        # Numbers with grouped digits are reported below, rather than taken for text.
+        grouped = f"regexp_full_match({{}}::VARCHAR, '{_GROUPED_NUMBER}')"
+        good = (
+            filled
+            if typed
+            else cells.each(f"count(*) FILTER ({cells.number} IS NOT NULL OR {grouped})")
+        )
         numeric = [
             any(word in kind for word in _NUMERIC_TYPES) and "[" not in kind for kind in cells.types
         ]
@@ -250,19 +261,19 @@ def listed(names: list[str]) -> str:
 def read_table(
     path: Path, dialect: Dialect, kept: list[str], features: list[str] | None = None
 ) -> Table:
-    """Read CSV, TSV, Parquet or .npy. By default, features are numeric columns not `kept`."""
+    """Read CSV, TSV, Parquet or .npy. Features default to numeric columns not `kept`."""
     suffix = path.suffix.lower()
     with connect() as database:
         try:
             if suffix == ".npy":
-                array = np.load(path, allow_pickle=False)
-                if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
+                given = np.load(path, allow_pickle=False)
+                if given.ndim != 2 or given.dtype.kind not in "biuf" or not given.size:
                     raise ValueError(
-                        f"{path.name} must hold a 2D array of numbers, not {array.shape}."
+                        f"{path.name} must hold a 2D array of numbers, not {given.shape}."
                     )
-                array = array.astype(array.dtype.newbyteorder("="), order="F")
+                given = given.astype(given.dtype.newbyteorder("="), order="F")
                 database.register(
-                    "given", dict(zip((f"column{j}" for j in count(1)), array.T, strict=False))
+                    "given", dict(zip((f"column{j}" for j in count(1)), given.T, strict=False))
                 )
                 cells = _Cells(database.table("given"), database)
             elif suffix == ".parquet":
@@ -276,9 +287,7 @@ def read_table(
                 cells = _load_text(path, dialect, database)
                 _find_decimal(cells, dialect.decimal)
                 _find_header(cells, dialect.header)
-            if typed := suffix in (".npy", ".parquet"):
-                cells.rows = "true"
-            table = _split(cells, typed, features, kept)
+            table = _split(cells, suffix in (".npy", ".parquet"), features, kept)
         except duckdb.Error as error:
             reason = " ".join(str(error).splitlines()[:3])
             raise ValueError(f"{path.name}: {reason} Try --sep or --skip-rows.") from None

@@ -1,6 +1,7 @@
 """Write results whole or not at all, with text that stays text."""
 
 import csv
+import io
 import os
 import re
 import shutil
@@ -90,6 +91,8 @@ def write_table(path: Path | None, table: Table, names: list[str], values: np.nd
     header, texts = [*table.carried, *names], list(table.carried.values())
     suffix = path.suffix.lower() if path else ""
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
         write_text(sys.stdout, header, texts, values, ",")
     elif suffix == ".npy":
         with path.open("wb") as file:

@@ -41,6 +41,8 @@ def record():
 
 
 def duration(seconds):
+    if seconds >= 999:
+        return f"{seconds:,.0f} s"
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 

@@ -2,11 +2,16 @@
 
 import pickle
 import pickletools
+import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
@@ -106,6 +111,28 @@ def test_failed_fit_changes_nothing(model, monkeypatch):
         model.fit(X[:99, :4], y[:99])
     assert vars(model).keys() == before.keys()
     assert all(vars(model)[name] is value for name, value in before.items())
+
+
+@every_estimator
+@pytest.mark.parametrize("library", [pd, pl])
+def test_pipeline_grid_search_and_set_output(model, library):
+    pipeline = Pipeline([("reduce", clone(model)), ("predict", Ridge())])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        search = GridSearchCV(pipeline, {"reduce__n_jobs": [None, 1]}, cv=2, error_score="raise").fit(X, y)
+    assert_allclose(*search.cv_results_["mean_test_score"], 1e-4)
+    if not isinstance(model, fastdr.KNeighborsTransformer):  # whose output is sparse
+        framed = clone(model).set_output(transform=library.__name__)
+        for result in (framed.fit_transform(X, y), framed.transform(X)):
+            assert isinstance(result, library.DataFrame)
+            assert list(result.columns) == framed.get_feature_names_out().tolist()
+
+
+def test_weights_are_routed():
+    weights = 1.0 + y
+    with config_context(enable_metadata_routing=True):
+        pca = fastdr.PCA(2).set_fit_request(sample_weight=True)
+        routed = Pipeline([("reduce", pca)]).fit_transform(X, sample_weight=weights)
+    assert_allclose(routed, fastdr.PCA(2).fit(X, sample_weight=weights).transform(X))
 
 
 @every_estimator

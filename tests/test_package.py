@@ -26,6 +26,22 @@ def test_kernels_do_not_import_scikit_learn():
     assert result.stdout == "False\n"
 
 
+def test_imports_point_down_the_layers():
+    layers = ["runtime", "kernels", "linalg", "linear manifold selection neural quality", "plot", "cli"]
+    depth = {name: at for at, names in enumerate(layers) for name in names.split()}
+    for path in (ROOT / "fastdr").rglob("*.py"):
+        own = path.relative_to(ROOT / "fastdr").parts[0].removesuffix(".py")
+        used = set(re.findall(r"^\s*from fastdr\.(\w+)", path.read_text(), re.MULTILINE)) - {"_ext"}
+        if own == "reference":
+            assert used <= {"reference"}, path
+        elif own in depth:
+            assert all(depth[name] <= depth[own] for name in used), path
+
+
+def test_version():
+    assert f'version = "{fastdr.__version__}"' in (ROOT / "pyproject.toml").read_text()
+
+
 def test_baseline_can_be_forced():
     code = (
         "import sys, fastdr; fastdr.kneighbors([[0], [1]], 1)\n"

@@ -292,7 +292,7 @@ def read_table(
             reason = " ".join(str(error).splitlines()[:3])
             raise ValueError(f"{path.name}: {reason} Try --sep or --skip-rows.") from None
     say(
-        f"Read {len(table.X):,} rows. Using {len(table.features)} columns: {listed(table.features)}."
+        f"Read {len(table.X):,} rows. Using the columns {listed(table.features)}."
     )
     if table.carried:
         say(f"Passing on unchanged: {listed(list(table.carried))}.")

@@ -46,13 +46,13 @@ class GeodesicRows(Rows):
     The rows are those of its vertices or, if there are `links`, of the points they tie to it.
     """
 
-    def __init__(self, graph: Graph, links: Graph | None, threads: int) -> None:
+    def __init__(self, graph: Graph, links: Graph | None, dtype: np.dtype, threads: int) -> None:
         m = graph.n if links is None else links.n
-        super().__init__((m, graph.n), np.dtype(np.float64), distances=True)
+        super().__init__((m, graph.n), dtype, distances=True)
         self.graph, self.links, self.threads = graph, links, threads
         self.height, self.seconds, self.width = compiled.paths.BATCH_SIZE, 2e-9, 32
         self.sources = np.arange(m, dtype=np.int32) + (0 if links is None else graph.n)
-        self.shared = Shared(_prepared_rows, graph, links)
+        self.shared = Shared(_prepared_rows, graph, links, dtype)
 
     @cached_property
     def geodesics(self) -> Geodesics:
@@ -73,12 +73,12 @@ class GeodesicRows(Rows):
 
     def _multiply(self, vectors: np.ndarray, first: int, out: np.ndarray, workers: Workers) -> None:
         self.geodesics.multiply_squares(
-            self.sources[first : first + len(out)], vectors, out, workers
+            self.sources[first : first + len(out)], vectors, out, workers, self.dtype
         )
 
 
-def _prepared_rows(graph: Graph, links: Graph | None) -> GeodesicRows:
-    rows = GeodesicRows(graph, links, 1)
+def _prepared_rows(graph: Graph, links: Graph | None, dtype: np.dtype) -> GeodesicRows:
+    rows = GeodesicRows(graph, links, dtype, 1)
     rows.geodesics  # noqa: B018  (built here, under the lock that a worker's threads share)
     return rows
 

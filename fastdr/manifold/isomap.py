@@ -152,6 +152,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
         workers = self._workers()
         rows = self._read(X, first=True, least_rows=2)
         n, dtype = rows.shape[0], rows.dtype
+        self._dtype = dtype
         count, self._budget = self._plan(n, k, dtype)
         table = None
         if count is not None:
@@ -209,7 +210,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
     def dist_matrix_(self) -> np.ndarray:
         """The geodesic distances."""
         self._check_fitted()
-        return self._all_geodesics(self.embedding_.dtype, self._workers())
+        return self._all_geodesics(self._dtype, self._workers())
 
     def _geodesics(self, workers: Workers) -> tuple[Rows, Any]:
         # The square matrix that is embedded, and the index that puts its rows in the user's order.
@@ -217,7 +218,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
             return StoredRows(self._table[self._place_of[self.landmarks_]], True), slice(None)
         if self._budget is None:
             return StoredRows(self.dist_matrix_, True), slice(None)
-        rows = GeodesicRows(self._local_graph(), None, workers.threads)
+        rows = GeodesicRows(self._local_graph(), None, self._dtype, workers.threads)
         rows.budget = self._budget
         return rows, self._place_of
 
@@ -252,7 +253,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
         elif self._budget is None:
             rows = ExtendedGeodesics(self.dist_matrix_, links, self._place_of)
         else:
-            rows = GeodesicRows(self._local_graph(), local, workers.threads)
+            rows = GeodesicRows(self._local_graph(), local, self._dtype, workers.threads)
         return self._place(rows, X.dtype, workers)
 
     def reconstruction_error(self) -> float:

@@ -39,27 +39,70 @@ def dijkstra_rows(
                     out[rows[i], v] = <float>distance[v]
 
 
-cdef inline void pull(Edges* incoming, Py_ssize_t v, const vd* distance, vd* best) noexcept nogil:
+cdef inline void pull(Edges* incoming, Py_ssize_t v, const vec* distance, vec* best) noexcept nogil:
     # Lower `best` by every edge into v, for all sources at once.
     cdef Py_ssize_t e, k
-    cdef const vd* tail
-    cdef vd weight
+    cdef const vec* tail
+    cdef vec weight
     for e in range(incoming.start[v], incoming.start[v + 1]):
-        tail, weight = distance + <Py_ssize_t>incoming.head[e] * VECS, dsplat(incoming.weight[e])
+        tail = distance + <Py_ssize_t>incoming.head[e] * VECS
+        weight = vlike(best[0], incoming.weight[e])
         for k in range(VECS):
             best[k] = vmin(best[k], tail[k] + weight)
 
 
-cdef inline void fill_infinite(vd* values) noexcept nogil:
+cdef inline void fill_infinite(vec* values) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(VECS):
-        values[k] = dsplat(INFINITY)
+        values[k] = vlike(values[0], INFINITY)
+
+
+cdef bint settle(
+    Edges* ahead, Edges* behind, const int32_t[::1] sources, const int32_t* order,
+    Py_ssize_t reached, uint8_t* stale, vec* distance, double budget,
+) noexcept nogil:
+    cdef Py_ssize_t i, k, e, v, sweep = 0
+    cdef vec best[VECS]
+    cdef unsigned int lowered
+    cdef bint changed = True
+    for v in range(ahead.n):
+        fill_infinite(distance + v * VECS)
+    memset(stale, True, ahead.n)
+    for i in range(sources.shape[0]):
+        if vec is vf:
+            (<float*>(distance + <Py_ssize_t>sources[i] * VECS))[i] = 0
+        else:
+            (<double*>(distance + <Py_ssize_t>sources[i] * VECS))[i] = 0
+    while changed and budget > 0:
+        changed, sweep, budget = False, sweep + 1, budget - reached // 4
+        for i in range(reached):
+            v = order[i if sweep & 1 else reached - 1 - i]
+            if not stale[v]:
+                continue
+            stale[v], lowered = False, 0
+            fill_infinite(&best[0])
+            pull(behind, v, distance, &best[0])
+            budget -= behind.start[v + 1] - behind.start[v] + 2
+            for k in range(VECS):
+                lowered |= lanes_lt(best[k], distance[v * VECS + k])
+            if lowered:
+                changed = True
+                for k in range(VECS):
+                    distance[v * VECS + k] = vmin(best[k], distance[v * VECS + k])
+                for e in range(ahead.start[v], ahead.start[v + 1]):
+                    stale[ahead.head[e]] = True
+    return not changed
 
 
 @cython.final
 cdef class Batch:
-    """Distances from up to BATCH_SIZE distinct sources, vertex-major: an edge is a few vectors."""
+    """Distances from up to BATCH_SIZE distinct sources, vertex-major: an edge is a few vectors.
 
+    A `single` batch holds twice as many in float32, and can only `relax` and `multiply_squares`.
+    """
+
+    cdef bint single
+    cdef double[::1] storage
     cdef Arena arena
     cdef Py_ssize_t n
     cdef vd* distance
@@ -67,9 +110,11 @@ cdef class Batch:
     cdef int32_t* order
     cdef Heap heap
 
-    def __cinit__(self, Py_ssize_t n):
-        self.arena, self.n = Arena(), n
-        self.distance = <vd*>self.arena.take(n, WIDTH * 8)
+    def __cinit__(self, Py_ssize_t n, bint single=False):
+        self.arena, self.n, self.single = Arena(), n, single
+        # NumPy asks for huge pages, which shortens these scattered reads.
+        self.storage = np.empty((n + 1) * WIDTH)
+        self.distance = <vd*>((<uintptr_t>&self.storage[0] + 63) & ~<uintptr_t>63)
         self.marked = <uint8_t*>self.arena.take(n, 1)
         self.order = <int32_t*>self.arena.take(n, 4)
         self.heap = new_heap(self.arena, n)
@@ -80,40 +125,22 @@ cdef class Batch:
     def relax(self, outgoing, incoming, const int32_t[::1] sources, double budget):
         """Sweep to and fro until nothing changes. False if that takes over `budget` edge visits."""
         cdef Edges ahead = edges_of(outgoing), behind = edges_of(incoming)
-        cdef Py_ssize_t i, k, e, v, reached, sweep = 0
-        cdef vd best[VECS]
-        cdef vd* distance = self.distance
-        cdef uint8_t* stale = self.marked
-        cdef unsigned int lowered
-        cdef bint changed = True
+        cdef Py_ssize_t reached
+        cdef bint settled
         with nogil:
             reached = dijkstra(
                 &ahead, &self.heap, &sources[0], sources.shape[0], self.lanes(0), NULL, self.order
             )
-            for v in range(self.n):
-                fill_infinite(distance + v * VECS)
-            memset(stale, True, self.n)
-            for i in range(sources.shape[0]):
-                self.lanes(sources[i])[i] = 0
-            while changed and budget > 0:
-                changed, sweep, budget = False, sweep + 1, budget - reached // 4
-                for i in range(reached):
-                    v = self.order[i if sweep & 1 else reached - 1 - i]
-                    if not stale[v]:
-                        continue
-                    stale[v], lowered = False, 0
-                    fill_infinite(best)
-                    pull(&behind, v, distance, best)
-                    budget -= behind.start[v + 1] - behind.start[v] + 2
-                    for k in range(VECS):
-                        lowered |= lanes_lt(best[k], distance[v * VECS + k])
-                    if lowered:
-                        changed = True
-                        for k in range(VECS):
-                            distance[v * VECS + k] = vmin(best[k], distance[v * VECS + k])
-                        for e in range(ahead.start[v], ahead.start[v + 1]):
-                            stale[ahead.head[e]] = True
-        return not changed
+            if self.single:
+                settled = settle(
+                    &ahead, &behind, sources, self.order, reached, self.marked, <vf*>self.distance,
+                    budget,
+                )
+            else:
+                settled = settle(
+                    &ahead, &behind, sources, self.order, reached, self.marked, self.distance, budget
+                )
+        return settled
 
     def climb_and_descend(self, upward, downward, const int32_t[::1] sources):
         """One sweep up a hierarchy and one down (PHAST; Delling, Goldberg, Nowatzyk, Werneck)."""
@@ -144,7 +171,7 @@ cdef class Batch:
                     best[k] = dsplat(INFINITY)
                     if reached[v]:
                         best[k] = distance[v * VECS + k]
-                pull(&down, v, distance, best)
+                pull(&down, v, distance, &best[0])
                 for k in range(VECS):
                     distance[v * VECS + k] = best[k]
 
@@ -177,30 +204,34 @@ cdef class Batch:
         """
         cdef Py_ssize_t first, v, k, c, j, count, width = vectors.shape[1]
         cdef Arena arena = Arena()
-        cdef vd* sums = <vd*>arena.zeros(width * VECS, sizeof(vd))
-        cdef vd* squares = <vd*>arena.take(64 * VECS, sizeof(vd))
+        cdef Py_ssize_t vecs = VECS * (1 + self.single)
+        cdef vd* sums = <vd*>arena.zeros(width * vecs, sizeof(vd))
+        cdef vd* squares = <vd*>arena.take(64 * vecs, sizeof(vd))
         cdef vd tile[2][DEPTH]
         cdef vd entry
         with nogil:
             for first in range(0, self.n, 64):
                 count = min(64, self.n - first)
-                for v in range(count * VECS):
-                    entry = self.distance[first * VECS + v]
+                for v in range(count * vecs):
+                    if self.single:
+                        entry = vwiden(<const float*>self.lanes(first) + v * DLANES)
+                    else:
+                        entry = vwiden(self.lanes(first) + v * DLANES)
                     squares[v] = vmin(entry * entry, dsplat(1e308))
                 for c from 0 <= c < width by DEPTH:
-                    for k in range(0, VECS, 2):
+                    for k in range(0, vecs, 2):
                         for j in range(2 * DEPTH):
-                            tile[j & 1][j >> 1] = sums[(c + (j >> 1)) * VECS + k + (j & 1)]
+                            tile[j & 1][j >> 1] = sums[(c + (j >> 1)) * vecs + k + (j & 1)]
                         for v in range(count):
                             for j in range(DEPTH):
                                 entry = dsplat(vectors[first + v, c + j])
-                                tile[0][j] = vfma(squares[v * VECS + k], entry, tile[0][j])
-                                tile[1][j] = vfma(squares[v * VECS + k + 1], entry, tile[1][j])
+                                tile[0][j] = vfma(squares[v * vecs + k], entry, tile[0][j])
+                                tile[1][j] = vfma(squares[v * vecs + k + 1], entry, tile[1][j])
                         for j in range(2 * DEPTH):
-                            sums[(c + (j >> 1)) * VECS + k + (j & 1)] = tile[j & 1][j >> 1]
+                            sums[(c + (j >> 1)) * vecs + k + (j & 1)] = tile[j & 1][j >> 1]
             for k in range(rows.shape[0]):
                 for c in range(out.shape[1]):
-                    out[rows[k], c] += (<double*>sums)[c * WIDTH + k]
+                    out[rows[k], c] += (<double*>sums)[c * vecs * DLANES + k]
 
     def trace(
         self, incoming, const int32_t[::1] slot, const int32_t[::1] sources,

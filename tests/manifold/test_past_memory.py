@@ -1,5 +1,6 @@
 """Recomputed matrices and landmarks, in the three methods that share them."""
 
+import os
 import pickle
 import tracemalloc
 
@@ -7,11 +8,12 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import procrustes
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
-from fastdr import ClassicalMDS, Isomap, KernelPCA, kneighbors_graph
+from fastdr import ClassicalMDS, Isomap, KernelPCA, kneighbors_graph, pairwise_distances
 from fastdr.runtime.memory import parse_budget
 from tests.support import noise, normal, roll
 
@@ -24,7 +26,7 @@ every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(mo
 INPUTS = {
     "roll": roll(1250),
     "wide": normal(750, 120) * 0.9 ** np.arange(120),
-    "float32": roll(650).astype(np.float32),
+    "float32": (normal(1500, 30) * 0.9 ** np.arange(30)).astype(np.float32),
 }
 
 
@@ -120,3 +122,15 @@ def test_a_matrix_that_cannot_fit_is_refused_when_read(monkeypatch):
     model = Isomap(n_neighbors=9).fit(roll(4000))
     with pytest.raises(MemoryError, match="needs 128 MB"):
         _ = model.dist_matrix_
+
+
+@pytest.mark.skipif(not os.environ.get("FASTDR_LARGE"), reason="needs 9 GB: set FASTDR_LARGE=1")
+def test_offsets_past_two_to_the_31():
+    X = roll(47_000).astype(np.float32)
+    stored = Isomap(n_neighbors=10, max_memory="10GB").fit(X)
+    assert vars(stored)["dist_matrix_"].size > 2**31
+    expected = dijkstra(kneighbors_graph(X, 10, mode="distance"), False, [46_999])
+    assert_allclose(stored.dist_matrix_[-1:], expected, 1e-6)
+    assert_allclose(stored.transform(X[-9:]), stored.embedding_[-9:], atol=1e-3)
+    distances = pairwise_distances(X, out=stored.dist_matrix_)
+    assert_allclose(distances[-2:], cdist(X[-2:], X), 1e-4)

@@ -1,6 +1,7 @@
 """Shortest paths in a sparse graph without negative edges, by the cheapest of three routes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -61,11 +62,11 @@ class Geodesics:
                 self.hierarchy = None
         self.slot = np.arange(n, dtype=np.int32) if self.hierarchy is None else self.hierarchy.rank
 
-    def nearby_order(self, sources: np.ndarray) -> np.ndarray:
+    def nearby_order(self, sources: np.ndarray, size: int) -> np.ndarray:
         """Reorder distinct sources so that those in a batch share most of their work."""
         if self.hierarchy is not None:
             return sources[np.argsort(self.slot[sources])]
-        return compiled.graph.ball_order(self.outgoing, sources, compiled.paths.BATCH_SIZE)
+        return compiled.graph.ball_order(self.outgoing, sources, size)
 
     def fill(
         self,
@@ -89,9 +90,12 @@ class Geodesics:
         self._visit(sources, from_batch, one_by_one, workers, adaptive=predecessors is None)
 
     def multiply_squares(
-        self, sources: np.ndarray, vectors: np.ndarray, out: np.ndarray, workers: Workers
+        self, sources: np.ndarray, vectors: np.ndarray, out: np.ndarray, workers: Workers, dtype: Any
     ) -> None:
-        """Add distances**2 @ vectors.T to `out`, over the first vertices, which are in reach."""
+        """Add distances**2 @ vectors.T to `out`, over the first vertices, which are in reach.
+
+        If the distances are wanted in float32, relaxation sums in it too.
+        """
         n, count = len(self.slot), vectors.shape[1]
         by_slot = np.zeros((n, -(-len(vectors) // 8) * 8))
         by_slot[self.slot[:count], : len(vectors)] = vectors.T
@@ -105,7 +109,7 @@ class Geodesics:
             compiled.paths.dijkstra_rows(self.outgoing, some, np.arange(len(some)), lengths, None)
             out[rows] += np.square(lengths[:, :count]) @ vectors.T
 
-        self._visit(sources, from_batch, one_by_one, workers, adaptive=False)
+        self._visit(sources, from_batch, one_by_one, workers, adaptive=False, single=dtype == np.float32 and self.hierarchy is None)
 
     def _visit(
         self,
@@ -114,12 +118,13 @@ class Geodesics:
         one_by_one: Callable[[np.ndarray, np.ndarray], None],
         workers: Workers,
         adaptive: bool,
+        single: bool = False,
     ) -> None:
         # Hand each batch of sources and their rows to `from_batch` once it is solved. Those that
         # it refuses, or that do not settle, go to `one_by_one`.
-        size, row_of = compiled.paths.BATCH_SIZE, np.empty(self.outgoing.n, np.int64)
+        size, row_of = compiled.paths.BATCH_SIZE * (1 + single), np.empty(self.outgoing.n, np.int64)
         row_of[sources] = np.arange(len(sources))
-        sources = self.nearby_order(sources) if self.batched else sources
+        sources = self.nearby_order(sources, size) if self.batched else sources
         spare: list[compiled.paths.Batch] = []  # scratch, handed from task to task
         # Batches that settled, less those that did not. Dijkstra's lengths round exactly as
         # theirs do, so the threads' race over this count cannot change them.
@@ -141,7 +146,7 @@ class Geodesics:
             try:
                 batch = spare.pop()
             except IndexError:
-                batch = compiled.paths.Batch(self.outgoing.n * self.batched)
+                batch = compiled.paths.Batch(self.outgoing.n * self.batched, single)
             for at in range(start, stop, size):
                 some = sources[at : min(at + size, stop)]
                 if not (

@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastdr
@@ -118,7 +118,9 @@ def test_failed_fit_changes_nothing(model, monkeypatch):
 def test_pipeline_grid_search_and_set_output(model, library):
     pipeline = Pipeline([("reduce", clone(model)), ("predict", Ridge())])
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        search = GridSearchCV(pipeline, {"reduce__n_jobs": [None, 1]}, cv=2, error_score="raise").fit(X, y)
+        search = GridSearchCV(
+            pipeline, {"reduce__n_jobs": [None, 1]}, cv=2, error_score="raise"
+        ).fit(X, y)
     assert_allclose(*search.cv_results_["mean_test_score"], 1e-4)
     if not isinstance(model, fastdr.KNeighborsTransformer):  # whose output is sparse
         framed = clone(model).set_output(transform=library.__name__)

@@ -27,7 +27,14 @@ def test_kernels_do_not_import_scikit_learn():
 
 
 def test_imports_point_down_the_layers():
-    layers = ["runtime", "kernels", "linalg", "linear manifold selection neural quality", "plot", "cli"]
+    layers = [
+        "runtime",
+        "kernels",
+        "linalg",
+        "linear manifold selection neural quality",
+        "plot",
+        "cli",
+    ]
     depth = {name: at for at, names in enumerate(layers) for name in names.split()}
     for path in (ROOT / "fastdr").rglob("*.py"):
         own = path.relative_to(ROOT / "fastdr").parts[0].removesuffix(".py")

@@ -291,9 +291,7 @@ def read_table(
         except duckdb.Error as error:
             reason = " ".join(str(error).splitlines()[:3])
             raise ValueError(f"{path.name}: {reason} Try --sep or --skip-rows.") from None
-    say(
-        f"Read {len(table.X):,} rows. Using the columns {listed(table.features)}."
-    )
+    say(f"Read {len(table.X):,} rows. Using the columns {listed(table.features)}.")
     if table.carried:
         say(f"Passing on unchanged: {listed(list(table.carried))}.")
     return table

@@ -90,7 +90,12 @@ class Geodesics:
         self._visit(sources, from_batch, one_by_one, workers, adaptive=predecessors is None)
 
     def multiply_squares(
-        self, sources: np.ndarray, vectors: np.ndarray, out: np.ndarray, workers: Workers, dtype: Any
+        self,
+        sources: np.ndarray,
+        vectors: np.ndarray,
+        out: np.ndarray,
+        workers: Workers,
+        dtype: Any,
     ) -> None:
         """Add distances**2 @ vectors.T to `out`, over the first vertices, which are in reach.
 
@@ -109,7 +114,14 @@ class Geodesics:
             compiled.paths.dijkstra_rows(self.outgoing, some, np.arange(len(some)), lengths, None)
             out[rows] += np.square(lengths[:, :count]) @ vectors.T
 
-        self._visit(sources, from_batch, one_by_one, workers, adaptive=False, single=dtype == np.float32 and self.hierarchy is None)
+        self._visit(
+            sources,
+            from_batch,
+            one_by_one,
+            workers,
+            adaptive=False,
+            single=dtype == np.float32 and self.hierarchy is None,
+        )
 
     def _visit(
         self,

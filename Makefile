@@ -3,10 +3,12 @@ PYTHON ?= python3
 BIN = .venv/bin
 BUILD_INPUTS = pyproject.toml setup.py $(wildcard src_ext/*.* src_ext/simd/*)
 PEERS = tapkee scikit-learn-intelex faiss-cpu pykdtree scikit-bio minisom somoclu
+# These two variables would slow the peers' BLAS.
+FAIR = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint bench drop-in wheel clean
+.PHONY: demo test lint bench bench-wide drop-in sanitize wheel clean
 
 demo: .venv/built
 	$(BIN)/fastdr demo
@@ -20,13 +22,29 @@ lint: .venv/tools
 	$(BIN)/cython-lint $$(find src_ext -name '*.pyx' -o -name '*.pxi')
 	$(BIN)/mypy
 
-# ONLY=isomap runs the jobs whose names match. The two variables would slow the peers' BLAS.
+# ONLY=isomap runs the jobs whose names match.
 bench: .venv/tools .venv/peers
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q -rs benchmarks -k "$(ONLY)" $(ARGS)
+	$(FAIR) $(BIN)/pytest -q -rs benchmarks -k "$(ONLY)" $(ARGS)
+
+# A seeded sample of every call on every kind of input. ARGS=--help lists the options.
+bench-wide: .venv/tools .venv/peers
+	$(FAIR) $(BIN)/python -m benchmarks.wide $(ARGS)
 
 # scikit-learn's own tests of the classes that fastdr replaces, with fastdr's swapped in.
 drop-in: .venv/tools
 	$(BIN)/python -m tests.drop_in $(ARGS)
+
+# The tests on a separate build with AddressSanitizer, UBSan and Cython's bounds checks. It needs gcc.
+SANITIZED = tests/kernels tests/linalg tests/linear tests/manifold tests/neural tests/selection \
+	tests/test_any_input.py tests/test_quality.py
+sanitize: .venv/tools
+	mkdir -p build/sanitize
+	cp -Rp fastdr src_ext tests setup.py pyproject.toml README.md LICENSE build/sanitize
+	rm -f build/sanitize/fastdr/_ext/*.so
+	cd build/sanitize && FASTDR_SANITIZE=1 python setup.py -q build_ext --inplace
+	cd build/sanitize && ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		python -m pytest -q --capture=sys $(or $(ARGS),$(SANITIZED))
 
 # The sdist, and from it one wheel for every Python from 3.11 up, repaired to manylinux.
 wheel: | $(BIN)/python

@@ -13,6 +13,8 @@ SHARED = "fastdr._ext._shared"  # Cython's memoryview code, compiled once for al
 
 # Contraction is off so that an FMA appears only where a kernel asks for one.
 FLAGS = ["-O3", "-g0", "-std=c11", "-fno-math-errno", "-ffp-contract=off", "-Wno-unused"]
+SANITIZE = bool(os.environ.get("FASTDR_SANITIZE"))  # see `make sanitize`
+CHECKS = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] * SANITIZE
 INSTRUCTION_SETS = {"baseline": []}
 if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
@@ -28,7 +30,8 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
         depends=[(SOURCES / "simd.h").as_posix()],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
-        extra_compile_args=FLAGS + flags,
+        extra_compile_args=FLAGS + flags + CHECKS,
+        extra_link_args=CHECKS,
     )
 
 
@@ -56,7 +59,7 @@ setup(
         shared_utility_qualified_name=SHARED,
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": SANITIZE,
             "wraparound": False,
             "cdivision": True,
             "initializedcheck": False,

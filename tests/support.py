@@ -71,6 +71,10 @@ def awkward(kind, n):
     return from_edges(n, tails, heads, rng.random(len(tails)))
 
 
+def dense(result):
+    return result.toarray() if sp.issparse(result) else result
+
+
 def axis_error(found, expected):
     """The largest difference between two embeddings, up to signs, over the spread of the second."""
     found, expected = np.asarray(found, float), np.asarray(expected, float)

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastdr
 from fastdr.runtime.threads import Workers
-from tests.support import normal
+from tests.support import dense, normal
 
 ESTIMATORS = [
     fastdr.PCA(),
@@ -48,10 +48,6 @@ ESTIMATORS = [
 every_estimator = pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
 X = normal(160, 5) ** 3 + normal(160, 1, seed=1) * 3
 y = np.arange(160) % 3
-
-
-def dense(result):
-    return result.toarray() if hasattr(result, "toarray") else result
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -9,7 +9,9 @@ import numpy as np
 
 import fastdr
 from fastdr.cli.reading import Table
+from fastdr.runtime.stored import FORMAT, NewerFormatError, check_format
 
+_FORMAT_ENTRY = "fastdr-format"
 _TRUSTED = [f"fastdr.{name}" for name in fastdr.__all__ if name[0].isupper()] + [
     "numpy.dtype",
     "numpy.mean",
@@ -128,6 +130,8 @@ def save(fitted: Fitted, path: Path) -> None:
     import skops.io
 
     skops.io.dump(fitted._asdict(), path)
+    with zipfile.ZipFile(path, "a") as archive:  # apart, to be read before any class is looked up
+        archive.writestr(_FORMAT_ENTRY, str(FORMAT))
 
 
 def load(path: Path) -> Fitted:
@@ -135,12 +139,14 @@ def load(path: Path) -> Fitted:
     import skops.io
 
     try:
-        fitted = Fitted(**skops.io.load(path, trusted=_TRUSTED))
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+        check_format(int(zipfile.Path(path, _FORMAT_ENTRY).read_text()), path.name)
+        return Fitted(**skops.io.load(path, trusted=_TRUSTED))
+    except NewerFormatError:
+        raise
+    except (FileNotFoundError, zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{path.name} is not a model from fastdr embed --save-model: {error}"
         ) from None
-    return fitted
 
 
 def draw(panels: dict[str, np.ndarray], labels: list[Any] | None, path: Path) -> None:

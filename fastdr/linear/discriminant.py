@@ -34,7 +34,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
     priors : array-like of shape (n_classes,), optional
         The classes' probabilities. By default, their shares of the rows.
     n_components : int, optional
-        The number of axes: at most, and by default, min(n_classes - 1, n_features).
+        The number of axes: at most min(n_classes - 1, n_features), and by default as many as the
+        class means span.
     store_covariance : bool, default=False
         Whether `covariance_` is available with `solver="svd"`.
     tol : float, default=1e-4
@@ -262,7 +263,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
         _, counts, priors = self._groups()
         present = np.count_nonzero(counts)
         most = min(len(counts) - 1, self.n_features_in_)
-        if (k := self._wanted or most) > most:
+        if (self._wanted or 0) > most:
             raise ValueError(
                 f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}."
             )
@@ -280,6 +281,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
             _, lengths, axes = np.linalg.svd(white * np.sqrt(priors)[:, None], full_matrices=False)
             real = lengths[:most] > max(self._tol * min(lengths[0], 1), 1e-13 * lengths[0])
             scalings, slopes = unwhiten(axes[:most] * real[:, None]) / unit, unwhiten(white) / unit
+        k = self._wanted or max(int(real.sum()), 1)
         if self._wanted and not real[:k].all():
             warn(f"The class means span only {real.sum()} of the {k} axes. The others are zero.")
         scalings *= axis_signs(scalings)[:, None]

@@ -33,7 +33,13 @@ _SINGLE_MARGIN = 1e4  # float32 kernel values serve eigenvalues this far above t
 def _checked_size(matrix: np.ndarray, name: str, workers: Workers) -> float:
     # The largest magnitude in a kernel matrix that comes from the user.
     least, greatest = check_finite(matrix, name, workers)
-    check_symmetric(matrix, name, max(-least, greatest), workers)
+    try:
+        check_symmetric(matrix, name, max(-least, greatest), workers)
+    except ValueError as error:
+        try:  # centring removes whatever was added to a whole row or column
+            check_symmetric(matrix - matrix[0] - matrix[:, :1], name, greatest - least, workers)
+        except ValueError:
+            raise error from None
     return max(-least, greatest)
 
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, float_type
 from fastdr.runtime.chunks import Chunked, is_chunked, map_rows
 from fastdr.runtime.cluster import is_dask
+from fastdr.runtime.stored import FORMAT, check_format
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -85,7 +86,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         super().__init_subclass__(**kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in self._derived}
+        state = {name: value for name, value in vars(self).items() if name not in self._derived}
+        return state | {"_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state["_format"], f"This {type(self).__name__}")
+        vars(self).update({name: value for name, value in state.items() if name != "_format"})
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)

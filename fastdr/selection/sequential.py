@@ -111,8 +111,8 @@ class SequentialFeatureSelector(MetaEstimatorMixin, Selector, public=True):
         y : array-like, optional
             The target, unless the estimator needs none.
         **params
-            `groups` goes to the splitter, and the rest to the estimator's `fit`. With metadata
-            routing on, each goes where it was requested.
+            `groups`, for the splitter. With metadata routing on, anything that the estimator, the
+            splitter or the scorer has requested.
 
         Returns
         -------
@@ -150,11 +150,15 @@ class SequentialFeatureSelector(MetaEstimatorMixin, Selector, public=True):
                 raise ValueError(
                     f"y is constant (1 class, n_samples={X.shape[0]}): nothing to predict."
                 )
-        split, fit, score = {"groups": params.get("groups")}, dict(params), {}
-        fit.pop("groups", None)
+        split, fit, score = params, {}, {}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
             split, fit, score = routed.splitter.split, routed.estimator.fit, routed.scorer.score
+        elif others := sorted(set(params) - {"groups"}):
+            raise ValueError(
+                f"{others[0]} could be meant for the fit or the score, so it is only supported if "
+                "you route it: sklearn.set_config(enable_metadata_routing=True)."
+            )
         splits = check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, **split)
         return Folds(
             self.estimator,

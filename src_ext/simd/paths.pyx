@@ -138,7 +138,8 @@ cdef class Batch:
                 )
             else:
                 settled = settle(
-                    &ahead, &behind, sources, self.order, reached, self.marked, self.distance, budget
+                    &ahead, &behind, sources, self.order, reached, self.marked, self.distance,
+                    budget,
                 )
         return settled
 

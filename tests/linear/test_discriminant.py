@@ -98,6 +98,7 @@ def test_collinear_means():
     with pytest.warns(UserWarning, match="only 1 of the 2 axes"):
         Z = LDA(n_components=2).fit_transform(X, np.repeat([0, 1, 2], 30))
     assert Z.shape == (90, 2) and not Z[:, 1].any()
+    assert_allclose(LDA().fit_transform(X, np.repeat([0, 1, 2], 30)), Z[:, :1])
 
 
 @pytest.mark.parametrize(

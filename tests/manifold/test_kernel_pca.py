@@ -105,3 +105,15 @@ def test_bad_input():
         KernelPCA(kernel="precomputed", fit_inverse_transform=True).fit(np.eye(4))
     with pytest.raises(NotFittedError, match="fit_inverse_transform=True"):
         KernelPCA(2).fit(np.eye(4)).inverse_transform(np.eye(2))
+
+
+@pytest.mark.parametrize("n", [30, 400])
+def test_offsets_of_rows_and_columns_do_not_count(n):
+    K = pairwise_kernels(normal(n, 3), metric="rbf")
+    shifted, model = (
+        K + normal(n, 1, seed=1) + normal(n, seed=2),
+        KernelPCA(2, kernel="precomputed"),
+    )
+    expected = model.fit_transform(K)
+    assert_allclose(model.fit_transform(shifted), expected, atol=1e-7)
+    assert_allclose(model.transform(shifted), expected, atol=1e-7)

@@ -134,16 +134,14 @@ def test_groups_weights_sparse_and_processes(monkeypatch):
     expected = cross_val_score(
         Ridge(), X, y, groups=groups, cv=GroupKFold(2), params={"sample_weight": weights}
     )
-    assert selector.fit(X, y, groups=groups, sample_weight=weights).scores_[-1] == pytest.approx(
-        expected.mean()
-    )
+    assert selector.fit(X, y, groups=groups).support_.all()
+    with pytest.raises(ValueError, match="sample_weight could be meant"):
+        selector.fit(X, y, groups=groups, sample_weight=weights)
     with config_context(enable_metadata_routing=True):
-        selector.estimator.set_fit_request(sample_weight=True).set_score_request(
-            sample_weight=False
-        )
-        assert selector.fit(X, y, groups=groups, sample_weight=weights).scores_[
-            -1
-        ] == pytest.approx(expected.mean())
+        selector.estimator.set_fit_request(sample_weight=True)
+        selector.estimator.set_score_request(sample_weight=False)
+        selector.fit(X, y, groups=groups, sample_weight=weights)
+    assert selector.scores_[-1] == pytest.approx(expected.mean())
     monkeypatch.setattr(refitting, "_WORTH_PROCESSES", 0)
     assert Selector(Ridge(), n_features_to_select=2, n_jobs=2).fit(
         sp.csr_array(X), y

@@ -64,6 +64,7 @@ setup(
             "cdivision": True,
             "initializedcheck": False,
             "auto_pickle": False,
+            "show_performance_hints": not SANITIZE,
         },
     ),
     options={

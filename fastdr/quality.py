@@ -157,10 +157,8 @@ def residual_variance(
         points - points[0].astype(np.float64),
     )
     size = power_of_two(float(rows.block(0, 1).max()) or 1.0)
-    if not 1e-150 < size < 1e150:
-        raise ValueError(f"Distances of about {size:.0e} are out of range. Rescale the data.")
-    points *= size / power_of_two(float(np.abs(points).max()) or 1.0)
-    return float(residual_variances(rows, size**2, points, workers, points.shape[1])[0])
+    points = points / power_of_two(float(np.abs(points).max()) or 1.0) * size
+    return float(residual_variances(rows, size, points, workers, points.shape[1])[0])
 
 
 def stress(

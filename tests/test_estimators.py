@@ -19,33 +19,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastdr
 from fastdr.runtime.threads import Workers
+from tests.estimators import ESTIMATORS, every_estimator
 from tests.support import dense, normal
 
-ESTIMATORS = [
-    fastdr.PCA(),
-    fastdr.PCA(1, whiten=True),
-    fastdr.IncrementalPCA(),
-    fastdr.LinearDiscriminantAnalysis(),
-    fastdr.LinearDiscriminantAnalysis(shrinkage=0.2),
-    fastdr.FactorAnalysis(1),
-    fastdr.FastICA(random_state=0),
-    fastdr.Isomap(),
-    fastdr.SequentialFeatureSelector(Ridge(), cv=2),
-    fastdr.CorrelationSelector(redundancy=0.5),
-    fastdr.FeatureAgglomeration(),
-    fastdr.SelfOrganizingMap((3, 4), n_epochs=4),
-    fastdr.Autoencoder(1, (8,), tol=0.1, random_state=0),
-    fastdr.MDS(),
-    fastdr.MDS(metric_mds=False),
-    fastdr.Sammon(),
-    fastdr.KernelPCA(2),
-    fastdr.KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
-    fastdr.ClassicalMDS(),
-    fastdr.ClassicalMDS(metric="cityblock"),
-    fastdr.KNeighborsTransformer(),
-    fastdr.LocallyLinearEmbedding(),
-]
-every_estimator = pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
 X = normal(160, 5) ** 3 + normal(160, 1, seed=1) * 3
 y = np.arange(160) % 3
 

@@ -1,4 +1,6 @@
+import os
 import tempfile
+from unittest import mock
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
@@ -52,7 +54,8 @@ def landmarks(X):
 def on_workers(X):
     def run():
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with peer("distributed").Client(n_workers=2, **options):
+        # Starting them sets OMP_NUM_THREADS=1 in this process too.
+        with mock.patch.dict(os.environ), peer("distributed").Client(n_workers=2, **options):
             return on_threads(X)
 
     return run

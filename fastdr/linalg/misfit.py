@@ -29,10 +29,10 @@ def strain(rows: Rows, unit: float, embedding: np.ndarray, workers: Workers) -> 
 
 
 def residual_variances(
-    rows: Rows, unit: float, embedding: np.ndarray, workers: Workers, first: int = 1
+    rows: Rows, size: float, embedding: np.ndarray, workers: Workers, first: int = 1
 ) -> np.ndarray:
-    """Return 1 - r**2 between distances, near sqrt(unit), and those in `first` axes and up."""
-    (n, k), scale = embedding.shape, np.float64(unit) ** -0.5
+    """Return 1 - r**2 between distances, of about `size`, and those in `first` axes and up."""
+    (n, k), scale = embedding.shape, 1 / np.float64(size)
     recipe = Recipe(Norm.SQEUCLIDEAN, link=Link.ROOT)
     spaces = [np.ascontiguousarray(embedding[:, :axes] * scale) for axes in range(first, k + 1)]
     tiles = [DirectTiles(recipe, points, points) for points in spaces]

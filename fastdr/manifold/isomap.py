@@ -281,4 +281,4 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
         """
         self._check_fitted()
         points, workers = self._vectors.T * self._lengths, self._workers()
-        return residual_variances(self._geodesics(workers)[0], self._unit, points, workers)
+        return residual_variances(self._geodesics(workers)[0], self._unit**0.5, points, workers)

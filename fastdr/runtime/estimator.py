@@ -91,7 +91,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["_format"], f"This {type(self).__name__}")
-        vars(self).update({name: value for name, value in state.items() if name != "_format"})
+        self.__dict__ = {name: value for name, value in state.items() if name != "_format"}
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)

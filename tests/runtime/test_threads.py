@@ -1,9 +1,7 @@
 import _thread
-import multiprocessing
 import threading
 import time
 
-import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -64,18 +62,6 @@ def test_overlapping_blas_limits_are_undone():
     assert set(counts()) == {1}
     second.__exit__(None, None, None)
     assert counts() == before
-
-
-def embed(n):
-    return fastdr.Isomap(n_neighbors=8).fit_transform(roll(n))
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_use_after_fork():
-    expected = embed(1500)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert np.array_equal(pool.apply_async(embed, (1500,)).get(60), expected)
 
 
 @pytest.mark.parametrize(

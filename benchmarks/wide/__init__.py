@@ -1,0 +1,1 @@
+"""A seeded sample of every public call on every kind of input, against the fastest peer."""

@@ -7,6 +7,7 @@ cdef struct Edges:
     const double* weight
 
 
+@cython.boundscheck(False)  # it takes the addresses of arrays that may be empty
 cdef Edges edges_of(graph) except *:
     # The caller keeps `graph`, and so its arrays, alive.
     cdef const int64_t[::1] start = graph[0]

@@ -61,7 +61,7 @@ def measure(seed, index, longest):
         seconds, peer, theirs, gap = run(race)
     case = f"#{index} {race.settings}, {given}, {threads} thread{'s' * (threads > 1)}"
     large = given.X.shape[0] * race.settings.startswith("fit")
-    return Result(call.name, case, large, seconds, peer, theirs, gap > race.tolerance)
+    return Result(call.name, case, large, seconds, peer, theirs, bool(gap > race.tolerance))
 
 
 def summary(results, seed):

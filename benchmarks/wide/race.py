@@ -47,7 +47,8 @@ def timed(function, patience=0.1):
     function = function.prepare() if isinstance(function, Prepared) else function
     time.sleep(0.06)  # the last library's threads stop spinning
     times = []
-    while sum(times) < patience or (len(times) < 2 and times[0] < 1.5):
+    while sum(times) < patience or (len(times) < 2 and times[0] < 3):
+        result = None  # so that the next run reuses its memory
         started = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - started)

@@ -10,6 +10,7 @@ from . import elimination as elimination
 from . import floyd as floyd
 from . import frontal as frontal
 from . import graph as graph
+from . import krylov as krylov
 from . import monotone as monotone
 from . import pairwise as pairwise
 from . import partition as partition
@@ -21,4 +22,5 @@ from . import scan as scan
 from . import shortcuts as shortcuts
 from . import sparse as sparse
 from . import stress as stress
+from . import symmetric as symmetric
 from . import tree as tree

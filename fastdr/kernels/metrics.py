@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastdr.runtime import memory
+from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import Matrix, check_finite
 from fastdr.runtime.checks import check_real
 from fastdr.runtime.threads import Workers
@@ -154,17 +154,9 @@ def unit_rows(X: Matrix, dtype: Any, workers: Workers, *, centred: bool = False)
     out = np.empty((n, d + 1), dtype)
 
     def scale(start: int, stop: int) -> None:
-        rows = X[start:stop].astype(np.float64)
-        # A power of two changes no digit, and keeps the squares in range.
-        rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1))[1][:, None], out=rows)
-        if centred:
-            rows -= rows[:, :1].copy()  # a constant row becomes exactly zero
-            rows -= rows.mean(axis=1, keepdims=True)
-        lengths = np.sqrt(np.square(rows).sum(axis=1))
-        np.divide(rows, np.where(lengths > 0, lengths, 1)[:, None], out=out[start:stop, :d])
-        out[start:stop, d] = lengths == 0
+        compiled.centring.unit_rows(X[start:stop], centred, out[start:stop])
 
-    workers.split(scale, n, 3e-9 * d + 5e-8, "scaling rows", most=max(1, 2**16 // d))
+    workers.split(scale, n, 5e-10 * d + 2e-8, "scaling rows")
     return out
 
 

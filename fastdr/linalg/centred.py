@@ -15,6 +15,7 @@ from fastdr.runtime.sparse import csr_parts
 from fastdr.runtime.threads import Workers
 
 Result = TypeVar("Result")
+Projector = Callable[[int, int, np.ndarray], Any]  # writes the scores of a range of rows
 _HEAVY = 0.999  # a column stored in fewer of its rows has a mean within 32 deviations of zero
 _MOST_FUSED = 12  # axes; BLAS is faster for more
 
@@ -109,42 +110,56 @@ def column_moments(
     return in_safe_units(X, workers, compute)
 
 
+def _sparse_projector(X: Matrix, mean: np.ndarray, axes: np.ndarray) -> Projector:
+    heavy = np.bincount(X.indices, minlength=X.shape[1]) > _HEAVY * X.shape[0]
+    (rows, rest), factor = without_offsets(X, mean, heavy), as_columns(axes)
+    with np.errstate(all="ignore"):
+        (first, head, weight), offset = csr_parts(rows), np.einsum("j,jc->c", rest, factor)
+
+    def multiply(start: int, stop: int, out: np.ndarray) -> None:
+        padded, some = np.empty((len(out), len(offset))), (first[start : stop + 1], head, weight)
+        compiled.products.sparse_scores(some, factor, offset, None, padded)
+        out[:] = padded[:, : len(axes)]
+
+    return multiply
+
+
+def _blas_projector(X: Matrix, mean: np.ndarray, axes: np.ndarray, dtype: Any) -> Projector:
+    least, greatest = compiled.checks.extremes(axes.reshape(-1))
+    inner = dtype if 1e-20 < max(-least, greatest) < 1e20 else np.float64
+    factor = axes.astype(inner, copy=False).T
+    return lambda a, b, out: np.matmul(shifted(X[a:b], mean, dtype=inner), factor, out=out)
+
+
 def project(
     X: Matrix, mean: np.ndarray, axes: np.ndarray, workers: Workers, dtype: Any = None
 ) -> np.ndarray:
     """Return (X - mean) @ axes.T, in X's dtype unless given. Refuses NaN and infinity."""
     (n, d), k = X.shape, len(axes)
-    out = np.empty((n, k), dtype or X.dtype)
-    size = float(np.abs(axes).max(initial=0))
-    fused = k <= _MOST_FUSED and d >= 64
-    inner = out.dtype if not fused and 1e-20 < size < 1e20 else np.dtype(np.float64)
-    factor = np.ascontiguousarray(axes if fused else axes.T, inner)
-    if sparse := sp.issparse(X) and X.nnz < 0.2 * n * d:
-        rows, rest = without_offsets(X, mean, np.bincount(X.indices, minlength=d) > _HEAVY * n)
-        factor, (first, head, weight) = as_columns(axes), csr_parts(rows)
-        with np.errstate(all="ignore"):
-            offset = rest @ factor
+    out, axes = np.empty((n, k), dtype or X.dtype), np.ascontiguousarray(axes, np.float64)
+    seconds, dense = 2e-9 + 3e-10 * k + d * (2e-10 + 2.5e-11 * k), type(X) is np.ndarray
 
-    def multiply(start: int, stop: int) -> bool:
-        target = out[start:stop]
-        with np.errstate(all="ignore"):
-            if sparse:
-                padded = np.empty((stop - start, len(offset)))
-                some = first[start : stop + 1], head, weight
-                compiled.products.sparse_scores(some, factor, offset, None, padded)
-                target[:] = padded[:, :k]
-            elif fused:
-                scores = np.zeros(target.shape)
-                compiled.products.multiply(shifted(X[start:stop], mean), factor, False, scores)
-                target[:] = scores
-            else:
-                np.matmul(shifted(X[start:stop], mean, dtype=inner), factor, out=target)
-        return compiled.checks.extremes(values_of(target))[0] <= 0
+    def by_kernel(start: int, stop: int) -> bool:
+        return compiled.products.project(X[start:stop], mean, axes, out[start:stop])
 
-    seconds = (X.nnz / n + 8) * 1e-10 * (k + 8) if sparse else 3e-9 + d * (5e-10 + 2e-11 * k)
-    most = None if sparse else max(2**16 // d, 12 if fused else 192)
-    with serial_blas():
-        finite = k and all(workers.split(multiply, n, seconds, "projecting", 3, most))
+    def by_projector(start: int, stop: int) -> bool:
+        with np.errstate(all="ignore"):
+            multiply(start, stop, out[start:stop])
+        return compiled.checks.extremes(values_of(out[start:stop]))[0] <= 0
+
+    if not k:
+        finite = False
+    elif dense and (k <= _MOST_FUSED or d < 16 or n * seconds < 3e-5 or n < 12):
+        finite = all(workers.split(by_kernel, n, seconds, "projecting", 12))
+    else:
+        most = max(2**16 // d, 192)
+        if not dense and X.nnz < 0.2 * n * d:
+            multiply, most = _sparse_projector(X, mean, axes), n
+            seconds = (X.nnz / n + 8) * 1e-10 * (k + 8)
+        else:
+            multiply = _blas_projector(X, mean, axes, out.dtype)
+        with serial_blas():
+            finite = all(workers.split(by_projector, n, seconds, "projecting", 48, most))
     if not finite:
         check_finite(X, "X", workers)
         if k:

@@ -1,14 +1,13 @@
 """The top eigenpairs of a symmetric matrix given as row blocks, centred implicitly."""
 
 import math
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 
-from fastdr.linalg.lanczos import EPS, Operator, Ritz, block_widths, lanczos
+from fastdr.linalg.dense import dense_seconds, top_of_dense
+from fastdr.linalg.lanczos import EPS, Operator, block_widths, lanczos, step_seconds
 from fastdr.linalg.rows import Rows
 from fastdr.runtime import memory
 from fastdr.runtime.blas import serial_blas
@@ -67,31 +66,66 @@ def dense_matrix(rows: Rows, unit: float, centred: bool = True) -> tuple[np.ndar
     return matrix, means
 
 
-def _dense(rows: Rows, k: int, unit: float, noise: float, centred: bool) -> Ritz:
+def _dense(rows: Rows, k: int, unit: float, centred: bool) -> Spectrum:
     matrix, means = dense_matrix(rows, unit, centred)
-    n, values = len(matrix), np.empty(0)
-    if k < n // 6:
-        wanted = (n - k, n - 1)
-        values, vectors = scipy.linalg.eigh(matrix, subset_by_index=wanted, check_finite=False)
-    # LAPACK's subset drivers can return too few pairs from a tight cluster.
-    if len(values) < k or values[0] <= noise:
-        values, vectors = scipy.linalg.eigh(
-            matrix.T, driver="evd", overwrite_a=True, check_finite=False
-        )
-    top = np.ascontiguousarray(vectors[:, ::-1][:, :k].T)
-    positive = values[::-1][:k] > noise
+    n, flat = len(matrix), matrix.reshape(-1)
+    # What centring took away counts towards the norm too.
+    squares = np.einsum("i,i", flat, flat) + 2 * n * np.einsum("i,i", means, means)
+    noise = _noise(rows, max(math.sqrt(squares), 1.0))
+    values, vectors, least = top_of_dense(matrix, k)
     if centred:  # a trace of the constant vector would be multiplied by A's large mean
-        top[positive] -= top[positive].mean(axis=1, keepdims=True)
-    return Ritz(values[::-1][:k].copy(), top, top @ means, values[0])
+        vectors -= (vectors.mean(axis=1) * (values > noise))[:, None]
+    return Spectrum(values, vectors, np.vecdot(vectors, means), unit, noise, min(least, 0))
+
+
+def _noise(rows: Rows, norm: float) -> float:
+    # The Frobenius norm sets the rounding of a product; storage adds a random matrix to A.
+    return norm * max(16 * EPS, 4 * float(np.finfo(rows.dtype).eps) / math.sqrt(rows.shape[0]))
 
 
 def _nystrom(sample: np.ndarray, picks: np.ndarray, count: int) -> np.ndarray | None:
     # Extend the top eigenvectors of the sampled corner to all rows.
-    if len(picks) < 4 * count:
+    if len(picks) < max(4 * count, 16):
         return None
     corner = sample[:, picks] - sample[:, picks].mean(axis=0)
-    weights = np.linalg.eigh(corner - corner.mean(axis=1, keepdims=True))[1][:, -count:]
-    return (weights - weights.mean(axis=0)).T @ sample
+    weights = top_of_dense(corner - corner.mean(axis=1, keepdims=True), count)[1]
+    return (weights - weights.mean(axis=1, keepdims=True)) @ sample
+
+
+def _iterated(
+    rows: Rows, k: int, unit: float, centred: bool, max_iter: int | None, workers: Workers
+) -> Spectrum | None:
+    # Narrow blocks need the fewest products; wide ones need the fewest passes.
+    n = rows.shape[0]
+    width = 2 if n < 1600 and k < 40 else 4 if k < 64 else block_widths(k)[0]
+    width = max(width, min(max(rows.width, 8), n // 160 * 8)) if rows.width else width
+    seconds = n * n * (rows.seconds + 5e-11 + 2e-11 * width)
+    # After this many passes, the dense solver would have been faster.
+    patience = int((dense_seconds(n, k) + 2e-9 * n * n) / (seconds + step_seconds(n, k, width)))
+    if rows.width or max_iter:
+        patience = max(patience, n // width // 2, 20)
+    elif patience * width < 50 + 8 * k:
+        return None
+    count = _START_ROWS if n >= 16 * _START_ROWS else min(n, 8)
+    if rows.width:  # a better start may save a whole pass
+        count = int(min(n // 8 + 1, 512, max(16, rows.budget / 24 / n)))
+    picks = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
+    sample = np.empty((count, n))
+
+    def take(start: int, stop: int) -> None:
+        sample[start:stop] = rows.entries(rows.take(picks[start:stop]), unit)
+
+    with serial_blas():
+        workers.split(
+            take, count, n * (1e-9 + 10 * rows.seconds), "sampling", 8, 16 + rows.width // 2
+        )
+        norm = max(float(np.linalg.norm(sample)) * math.sqrt(n / count), 1.0)
+    operator = Operator(
+        lambda block: rows.times(block / unit, workers).T,
+        n, centred, EPS * norm, partial(_nystrom, sample, picks), seconds, width,
+    )  # fmt: skip
+    found = lanczos(operator, k, patience, max_iter)
+    return found and Spectrum(*found[:3], unit, _noise(rows, norm), min(found.least, 0))
 
 
 def top_eigenpairs(
@@ -108,36 +142,6 @@ def top_eigenpairs(
     `largest` is the greatest magnitude in the rows, to within a small factor. `max_iter` limits
     the passes over them.
     """
-    n = rows.shape[0]
-    k, unit = min(k, n), _unit_of(rows, largest)
-    count = _START_ROWS if n >= 16 * _START_ROWS else min(n, 16)
-    if rows.width:  # a better start may save a whole pass
-        count = int(min(n // 8 + 1, 512, max(16, rows.budget / 24 / n)))
-    picks = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
-    with serial_blas():
-        sample = np.empty((count, n))
-
-        def take(start: int, stop: int) -> None:
-            sample[start:stop] = rows.entries(rows.take(picks[start:stop]), unit)
-
-        workers.split(
-            take, count, n * (1e-9 + 10 * rows.seconds), "sampling", 8, 16 + rows.width // 2
-        )
-        # The Frobenius norm sets the rounding of a product; storage adds a random matrix to A.
-        norm = max(float(np.linalg.norm(sample)) * math.sqrt(n / count), 1.0)
-    noise = norm * max(16 * EPS, 4 * float(np.finfo(rows.dtype).eps) / math.sqrt(n))
-
-    def apply(block: np.ndarray) -> np.ndarray:
-        return rows.times(block / unit, workers).T
-
-    # A matrix that stays in cache gains nothing from a wide block.
-    width = 8 if n < 1500 and k <= 64 else block_widths(k)[0]
-    width = max(width, min(rows.width, n // 160 * 8))
-    guess, seconds = partial(_nystrom, sample, picks), n * n * (rows.seconds / width + 3e-11)
-    operator = Operator(apply, n, centred, EPS * norm, guess, seconds, width)
-    # After this many passes, the dense solver would have been faster.
-    found = lanczos(operator, k, max(n // width // 2, 20), max_iter)
-    if found is None:
-        with serial_blas() if n < 400 else nullcontext():
-            found = _dense(rows, k, unit, noise, centred)
-    return Spectrum(*found[:3], unit, noise, min(found.least, 0)).signed()
+    k, unit = min(k, rows.shape[0]), _unit_of(rows, largest)
+    found = _iterated(rows, k, unit, centred, max_iter, workers) or _dense(rows, k, unit, centred)
+    return found.signed()

@@ -55,7 +55,7 @@ class SparseFactor:
 
     def solve(self, vectors: np.ndarray, workers: Workers, transposed: bool = False) -> np.ndarray:
         """Solve for each row of `vectors`. Its columns, and the result's, are in order of rank."""
-        width, result = compiled.frontal.BLOCK_WIDTH, np.empty_like(vectors)
+        width, result = compiled.frontal.BLOCK_WIDTH, np.empty(vectors.shape)
         x = memory.aligned_empty((vectors.shape[1], width))
         for at in range(0, len(vectors), width):
             count = min(width, len(vectors) - at)
@@ -65,11 +65,10 @@ class SparseFactor:
         return result
 
     def _substitute(self, x: np.ndarray, transposed: bool, workers: Workers) -> None:
-        start, later = self.tree.boundary
-        tops, seconds = (
-            sorted(span for level in self.levels for span in level),
-            5e-10 * self.entries,
-        )
+        (start, later), seconds = self.tree.boundary, 5e-10 * self.entries
+        subtrees, tops = [], [(0, len(self.seconds))]
+        if seconds > 4e-4 + 4e-5 * len(self.subtrees):  # worth sharing out
+            subtrees, tops = self.subtrees, sorted(span for level in self.levels for span in level)
 
         def climb(span: Span) -> tuple[np.ndarray, np.ndarray]:
             bounds = later[start[span[1] - 1] : start[span[1]]]
@@ -77,14 +76,14 @@ class SparseFactor:
             self.factors.forward(x, transposed, *span, spill)
             return bounds, spill
 
-        for bounds, spill in workers.each(climb, self.subtrees, seconds, "solving"):
+        for bounds, spill in workers.each(climb, subtrees, seconds, "solving"):
             x[bounds] += spill
         for span in tops:
             self.factors.forward(x, transposed, *span, None)
         for span in reversed(tops):
             self.factors.backward(x, transposed, *span)
         workers.each(
-            lambda s: self.factors.backward(x, transposed, *s), self.subtrees, seconds, "solving"
+            lambda s: self.factors.backward(x, transposed, *s), subtrees, seconds, "solving"
         )
 
 

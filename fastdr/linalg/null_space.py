@@ -4,6 +4,7 @@ They are the top eigenvectors of its pseudo-inverse, which a sparse factor appli
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import scipy.linalg
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
 from fastdr.kernels.graph import Graph
+from fastdr.linalg.dense import top_of_dense
 from fastdr.linalg.eigen import axis_signs
 from fastdr.linalg.frontal import SparseFactor
 from fastdr.linalg.lanczos import EPS, Operator, lanczos
@@ -19,14 +21,16 @@ from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.threads import Workers
 
 Solve = Callable[[np.ndarray, bool], np.ndarray]  # for each row; transposed if asked
-_LEAST_SPARSE = 140  # rows
+_LEAST_SPARSE = 100  # rows
 _RANGE = 1e-7  # one Lanczos run resolves values down to this share of its largest
 _BACKWARD_ERROR = 1e-11
 
 
 def _top_vectors(
-    apply: Callable[[np.ndarray], np.ndarray], n: int, k: int, max_iter: int | None
+    apply: Callable[[np.ndarray], np.ndarray], factor: SparseFactor, k: int, max_iter: int | None
 ) -> np.ndarray | None:
+    # `apply` works in the factor's order of the vertices.
+    n, seconds = factor.rows.n, 5e-5 + 1e-9 * factor.entries
     found = np.empty((0, n))
 
     def deflated(block: np.ndarray) -> np.ndarray:
@@ -36,11 +40,11 @@ def _top_vectors(
         return block - block @ found.T @ found
 
     while len(found) < k:
-        ritz = lanczos(Operator(deflated, n, centred=True), k - len(found), n, max_iter)
+        ritz = lanczos(Operator(deflated, n, True, seconds=seconds), k - len(found), n, max_iter)
         if ritz is None:
             return None
         found = np.vstack([found, ritz.vectors[ritz.values >= _RANGE * ritz.values[0]]])
-    return found
+    return found[:, factor.tree.rank]
 
 
 def _dense(rows: Graph, diagonal: np.ndarray, k: int, symmetric: bool) -> np.ndarray:
@@ -49,9 +53,10 @@ def _dense(rows: Graph, diagonal: np.ndarray, k: int, symmetric: bool) -> np.nda
     matrix = rows.to_csr().toarray() + np.diag(diagonal)
     lift = 2 * np.linalg.norm(matrix) + 1  # the constant's value, out of the way
     if symmetric:
-        return scipy.linalg.eigh(matrix + lift / n, driver="evd")[1][:, :k].T
+        return top_of_dense(-matrix - lift / n, k)[1]
     stacked = np.vstack([matrix, np.full(n, lift / n**0.5)])
-    return scipy.linalg.svd(stacked, full_matrices=False)[2][::-1][:k]
+    with serial_blas() if n < 500 else nullcontext():
+        return scipy.linalg.svd(stacked, full_matrices=False)[2][::-1][:k]
 
 
 def _signed(vectors: np.ndarray) -> np.ndarray:
@@ -67,8 +72,7 @@ def lowest_eigenvectors(
         factor, shift = SparseFactor(rows, symmetric=True), 16 * EPS * (diagonal.max() or 1)
         while not factor.factor(diagonal + shift, workers):  # rounding can make it indefinite
             shift *= 100
-        ranked = _top_vectors(lambda block: factor.solve(block, workers), rows.n, k, max_iter)
-        vectors = None if ranked is None else ranked[:, factor.tree.rank]
+        vectors = _top_vectors(lambda block: factor.solve(block, workers), factor, k, max_iter)
     vectors = _signed(_dense(rows, diagonal, k, True) if vectors is None else vectors)
     image = rows.to_csr() @ vectors + diagonal[:, None] * vectors
     return vectors, max(float(np.sum(vectors * image)), 0.0)
@@ -122,7 +126,6 @@ def lowest_singular_vectors(
             block -= (block @ null)[:, None] * null
             return solve(block, False)
 
-        ranked = _top_vectors(apply, n, k, max_iter)
-        vectors = None if ranked is None else ranked[:, factor.tree.rank]
+        vectors = _top_vectors(apply, factor, k, max_iter)
     vectors = _signed(_dense(negated, np.ones(n), k, False) if vectors is None else vectors)
     return vectors, float(np.square(vectors - weights.to_csr() @ vectors).sum())

@@ -16,7 +16,7 @@ from fastdr.linalg.centred import project, shifted
 from fastdr.linalg.eigen import axis_signs, top_eigenpairs
 from fastdr.linalg.lanczos import EPS, lanczos
 from fastdr.linalg.moments import Moments, moments_of
-from fastdr.linalg.rows import StoredRows
+from fastdr.linalg.rows import SymmetricRows
 from fastdr.linalg.scatter_operator import ScatterOperator, pass_seconds
 from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix
@@ -74,7 +74,7 @@ def top_of_scatter(
         square = np.empty((len(matrix), len(matrix)))
         compiled_tiles(Recipe(Norm.DOT), matrix, matrix, workers).fill(square, workers)
     largest = float(square.diagonal().max())
-    found = top_eigenpairs(StoredRows(square, False), k, largest, workers, centred=False)
+    found = top_eigenpairs(SymmetricRows(square, False), k, largest, workers, centred=False)
     values, axes = np.where(found.values > found.noise, found.values, 0) * found.unit, found.vectors
     if factored:
         mixes = axes[values > 0] / np.sqrt(values[values > 0])[:, None]

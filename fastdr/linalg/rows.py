@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from fastdr.runtime.memory import aligned_empty
 from fastdr.runtime.threads import Workers
 
 _MOST_FUSED = 24  # vectors; BLAS is faster for more
+_MOST_HALVED = 8  # vectors; with more, arithmetic outweighs reading the matrix
 
 
 class Rows(ABC):
@@ -99,6 +102,34 @@ class StoredRows(Rows):
     def diagonal(self) -> np.ndarray:
         """Return a view."""
         return self.matrix.diagonal()
+
+
+class SymmetricRows(StoredRows):
+    """A symmetric matrix in memory, of which a product reads one triangle."""
+
+    def times(self, vectors: np.ndarray, workers: Workers) -> np.ndarray:
+        """Return A @ vectors.T in float64."""
+        count, n = vectors.shape
+        if not 0 < count <= _MOST_HALVED:
+            return super().times(vectors, workers)
+        seconds = n * n * (6e-11 + 2.5e-11 * count)
+        parts = 1 if seconds < 4e-4 else 2 * math.ceil(max(seconds / 0.04, min(seconds / 1e-3, 4)))
+        edges = [int(n * math.sqrt(at / parts)) // 8 * 8 for at in range(parts)] + [n]
+        arrays = aligned_empty((2, count + count % 2, -(-n // 8) * 8))
+        arrays[:] = 0
+        np.multiply(vectors, -0.5 if self.distances else 1.0, out=arrays[0, :count, :n])
+
+        def multiply(at: int) -> np.ndarray:
+            out = arrays[1]
+            if at:
+                (out := aligned_empty(out.shape))[:] = 0
+            span = edges[at], edges[at + 1]
+            compiled.products.multiply_symmetric(self.matrix, *span, arrays[0], self.distances, out)
+            return out
+
+        return reduce(iadd, workers.each(multiply, range(parts), seconds, "multiplying"))[
+            :count, :n
+        ].T
 
 
 class ComputedRows(Rows):

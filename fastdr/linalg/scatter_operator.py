@@ -8,7 +8,8 @@ import scipy.sparse as sp
 
 from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.linalg.centred import as_columns, column_moments, shifted, sparse_frame
-from fastdr.linalg.lanczos import EPS, Operator, Ritz, block_widths
+from fastdr.linalg.dense import top_of_dense
+from fastdr.linalg.lanczos import EPS, Operator, Ritz, block_widths, step_seconds
 from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import Matrix, check_finite, values_of
 from fastdr.runtime.blas import serial_blas
@@ -22,8 +23,7 @@ def pass_seconds(X: Matrix, k: int) -> float:
     """Estimate one step of the iteration for k axes, on one core."""
     (n, d), width = X.shape, block_widths(k)[0]
     product = X.nnz * 2e-10 * width if sp.issparse(X) else n * d * (2e-10 + 4e-11 * width)
-    basis = k + 4 * width
-    return product + 2e-4 + 3e-10 * d * width * basis + 5e-8 * basis**2
+    return product + 8e-5 + step_seconds(min(n, d) if sp.issparse(X) else d, k, width)
 
 
 class ScatterOperator:
@@ -44,8 +44,8 @@ class ScatterOperator:
         rows = shifted(rows, np.zeros(d), power_of_two(float(abs(rows).max()) or 1.0))
         rows -= rows.mean(axis=0)
         with serial_blas():
-            values, vectors = np.linalg.eigh(rows @ rows.T)
-            return values[::-1], vectors[:, :-49:-1].T @ rows
+            values, vectors, _ = top_of_dense(rows @ rows.T, min(count, 80))
+            return values, vectors[:16] @ rows
 
     def predicted_passes(self, k: int) -> float:
         """Predict the passes for k axes from the gaps in a sample's spectrum, which run small."""
@@ -72,7 +72,7 @@ class ScatterOperator:
         self.mass, self.by_rows = mass, n < d
         self.parts = csr_parts(self.rows.tocsc() if self.by_rows else self.rows)
         product, size = (self._gram_product, n) if self.by_rows else (self._scatter_product, d)
-        return Operator(product, size, seconds=2e-10 * X.nnz, width=8 if size < 10_000 else None)
+        return Operator(product, size, seconds=1.6e-9 * X.nnz)
 
     def axes(self, found: Ritz) -> tuple[np.ndarray, np.ndarray]:
         """Return the scatter's eigenvalues and vectors, given those of the operator."""

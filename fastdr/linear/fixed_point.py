@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastdr.linalg.dense import top_of_dense
 from fastdr.runtime import compiled
 from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.threads import Workers
@@ -95,9 +96,9 @@ class Newton:
 
 def _decorrelated(units: np.ndarray) -> np.ndarray:
     # The nearest orthogonal matrix.
-    values, vectors = np.linalg.eigh(units @ units.T)
-    if values[0] > 1e-6 * values[-1]:
-        return vectors / np.sqrt(values) @ vectors.T @ units
+    values, vectors, least = top_of_dense(units @ units.T, len(units))
+    if least > 1e-6 * values[0]:
+        return vectors.T / np.sqrt(values) @ vectors @ units
     left, _, right = np.linalg.svd(units)
     return left @ right
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.optimize
 from scipy.linalg import lapack
 
+from fastdr.linalg.dense import top_of_dense
 from fastdr.linalg.principal import top_of_scatter
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.threads import Workers
@@ -52,9 +53,8 @@ def fit_factors(
     def loadings_at(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scale = np.exp(-logs / 2)
         scaled = matrix * scale if factored else matrix * scale * scale[:, None]
-        if not factored and d <= 100:  # too small to be worth choosing a solver
-            values, vectors = np.linalg.eigh(scaled)
-            values, axes = values[::-1][:k], vectors[:, ::-1][:, :k].T
+        if not factored and d <= 200:  # too small to be worth choosing a solver
+            values, axes, _ = top_of_dense(scaled, min(max(k, 1), d))
         else:
             values, axes = top_of_scatter(scaled, factored, max(k, 1), workers)
         values = np.maximum(values[:k], 1)

@@ -15,7 +15,7 @@ from fastdr.kernels.dissimilarities import (
 from fastdr.kernels.metrics import Metric, Norm, parse_metric
 from fastdr.kernels.pairwise.distances import distance_tiles
 from fastdr.linalg.eigen import dense_matrix, top_eigenpairs
-from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
+from fastdr.linalg.rows import ComputedRows, Rows, StoredRows, SymmetricRows
 from fastdr.manifold.landmarks import measure_in, measure_similar, spread_rows
 from fastdr.manifold.spectral import SpectralEmbedding
 from fastdr.runtime.arrays import Matrix, check_distances, check_finite, check_symmetric, squares_in
@@ -150,7 +150,7 @@ class ClassicalMDS(SpectralEmbedding, public=True):
             chosen = self.landmarks_ = spread_rows(measure, X.shape[0], count, workers)
             X = X[np.ix_(chosen, chosen)] if metric.precomputed else X[chosen]
         if metric.precomputed:
-            return StoredRows(X, not self._similar), largest
+            return SymmetricRows(X, not self._similar), largest
         rows = self._square(partial(distance_tiles, metric), X, X.dtype, True, budget, workers)
         if (
             metric.norm is None

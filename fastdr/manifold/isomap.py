@@ -19,7 +19,7 @@ from fastdr.linalg.geodesic_rows import (
     locality,
 )
 from fastdr.linalg.misfit import residual_variances, strain
-from fastdr.linalg.rows import Rows, StoredRows
+from fastdr.linalg.rows import Rows, StoredRows, SymmetricRows
 from fastdr.manifold.landmarks import measure_in, spread_rows
 from fastdr.manifold.neighborhoods import GraphEmbedding
 from fastdr.manifold.spectral import SpectralEmbedding, check_iteration
@@ -217,7 +217,7 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
         if self._table is not None:
             return StoredRows(self._table[self._place_of[self.landmarks_]], True), slice(None)
         if self._budget is None:
-            return StoredRows(self.dist_matrix_, True), slice(None)
+            return SymmetricRows(self.dist_matrix_, True), slice(None)
         rows = GeodesicRows(self._local_graph(), None, self._dtype, workers.threads)
         rows.budget = self._budget
         return rows, self._place_of

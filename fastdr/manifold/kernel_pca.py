@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from fastdr.kernels.metrics import densify, parse_metric
 from fastdr.kernels.pairwise.similarities import Kernel, parse_kernel
 from fastdr.linalg.eigen import Spectrum, top_eigenpairs
-from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
+from fastdr.linalg.rows import ComputedRows, Rows, StoredRows, SymmetricRows
 from fastdr.manifold.landmarks import measure_in, measure_similar, spread_rows
 from fastdr.manifold.spectral import SpectralEmbedding, check_iteration
 from fastdr.runtime.arrays import (
@@ -30,17 +30,18 @@ _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _SINGLE_MARGIN = 1e4  # float32 kernel values serve eigenvalues this far above their rounding
 
 
-def _checked_size(matrix: np.ndarray, name: str, workers: Workers) -> float:
-    # The largest magnitude in a kernel matrix that comes from the user.
+def _checked(matrix: np.ndarray, name: str, workers: Workers) -> tuple[type[StoredRows], float]:
+    # How to read a kernel matrix that comes from the user, and its largest magnitude.
     least, greatest = check_finite(matrix, name, workers)
     try:
-        check_symmetric(matrix, name, max(-least, greatest), workers)
+        check_symmetric(matrix, name, largest := max(-least, greatest), workers)
     except ValueError as error:
         try:  # centring removes whatever was added to a whole row or column
-            check_symmetric(matrix - matrix[0] - matrix[:, :1], name, greatest - least, workers)
+            check_symmetric(matrix - matrix[0] - matrix[:, :1], name, largest, workers)
         except ValueError:
             raise error from None
-    return max(-least, greatest)
+        return StoredRows, largest
+    return SymmetricRows, largest
 
 
 class KernelPCA(SpectralEmbedding, public=True):
@@ -251,7 +252,7 @@ class KernelPCA(SpectralEmbedding, public=True):
         X, given = self.X_fit_, kernel.name == "precomputed"
         count, budget = self._plan(X.shape[0], k, self._precision)
         if given:
-            largest = _checked_size(X := densify(X), "X", workers)
+            kind, largest = _checked(X := densify(X), "X", workers)
         if count is not None:
             measure = (
                 measure_similar(X) if given else measure_in(X, parse_metric("euclidean"), workers)
@@ -259,13 +260,14 @@ class KernelPCA(SpectralEmbedding, public=True):
             chosen = self.landmarks_ = spread_rows(measure, X.shape[0], count, workers)
             X = X[np.ix_(chosen, chosen)] if given else X[chosen]
         rows: Rows = (
-            StoredRows(X, False)
+            kind(X, False)
             if given
             else self._square(kernel.tiles, X, self._precision, False, budget, workers)
         )
         diagonal, n = rows.diagonal(), X.shape[0]
         if callable(kernel.name) and isinstance(rows, StoredRows):
-            largest = _checked_size(rows.matrix, "kernel", workers)
+            kind, largest = _checked(rows.matrix, "kernel", workers)
+            rows = kind(rows.matrix, False)
         elif not given:  # by Cauchy-Schwarz; tanh may be nearer 1 elsewhere, by a modest factor
             largest = float(max(np.abs(diagonal).max(), np.abs(rows.block(0, 1)).max()))
         spectrum = top_eigenpairs(rows, k, largest, workers, max_iter=max_iter)

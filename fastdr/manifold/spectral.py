@@ -9,7 +9,7 @@ from fastdr.kernels.pairwise.tiles import Tiles
 from fastdr.linalg.centred import project
 from fastdr.linalg.eigen import Spectrum, axis_signs
 from fastdr.linalg.principal import principal_axes
-from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
+from fastdr.linalg.rows import ComputedRows, Rows, SymmetricRows
 from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix, rounded
 from fastdr.runtime.checks import check_int, check_real
@@ -73,7 +73,7 @@ class SpectralEmbedding(Estimator):
         # The self-comparison of X, stored unless it has a budget to keep to.
         if budget is None:
             matrix = memory.square_matrix(X.shape[0], dtype, type(self).__name__)
-            return StoredRows(make(X, X, dtype, workers).fill(matrix, workers), distances)
+            return SymmetricRows(make(X, X, dtype, workers).fill(matrix, workers), distances)
         rows = ComputedRows(make, X, X, dtype, distances, workers)
         rows.budget = budget
         return rows

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.optimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastdr.kernels.dissimilarities import distance_matrix, fitted_metric
 from fastdr.kernels.metrics import parse_metric
 from fastdr.kernels.stress.objective import Stress
+from fastdr.linalg.descent import descend
 from fastdr.manifold.stress_problem import Problem, place_points, read_problem
 from fastdr.runtime.arrays import as_matrix, rounded
 from fastdr.runtime.blas import serial_blas
@@ -36,7 +36,8 @@ def minimise(
     gain = np.sqrt(100 * stiffness / (size or 1))
 
     def points_at(x: np.ndarray) -> np.ndarray:
-        return (x.reshape(len(kept), -1) / gain)[point]
+        points = x.reshape(len(kept), -1) / gain
+        return points if len(kept) == len(point) else points[point]
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = stress(points_at(x))
@@ -44,25 +45,22 @@ def minimise(
             gradient = np.column_stack([np.bincount(point, axis) for axis in gradient.T])
         return value, (gradient / gain).ravel()
 
-    def watch(intermediate_result: scipy.optimize.OptimizeResult) -> None:
-        history.append(value := intermediate_result.fun)
-        report(len(history))
-        slow = _WINDOW * eps * (value + stress.floor)
-        if value < _PERFECT or (len(history) > _WINDOW and history[-1 - _WINDOW] - value < slow):
-            raise StopIteration
-
     history: list[float] = []
-    x = (start[kept] * gain).ravel()
+    x, perfect = (start[kept] * gain).ravel(), max(_PERFECT, problem.rounding**2)
     with serial_blas(), stress.workers.counting(max_iter, "minimising stress") as report:
-        if (value := objective(x)[0]) < _PERFECT:
+        if (value := objective(x)[0]) < perfect:
             return value, points_at(x), 1, True
         # Points that coincide feel no force apart, so they are nudged.
         x = x + 1e-7 * x.std() * np.random.default_rng(0).standard_normal(len(x))
-        options = {"maxiter": max_iter, "maxfun": 20 * max_iter + 20, "ftol": 0, "gtol": 0}
-        result = scipy.optimize.minimize(
-            objective, x, jac=True, method="L-BFGS-B", callback=watch, options=options
-        )
-    return result.fun, points_at(result.x), max(result.nit, 1), result.status != 1
+        for done, (value, place) in enumerate(descend(objective, x)):
+            history.append(value)
+            report(done)
+            slow = _WINDOW * eps * (value + stress.floor)
+            if value < perfect or (done > _WINDOW and history[-1 - _WINDOW] - value < slow):
+                break
+            if done == max_iter:
+                return value, points_at(place), done, False
+    return value, points_at(place), max(done, 1), True
 
 
 class StressEmbedding(Estimator):

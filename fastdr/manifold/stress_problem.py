@@ -14,7 +14,7 @@ from fastdr.kernels.stress.pairs import as_pair_weights, check_linked, check_par
 from fastdr.linalg.centred import project
 from fastdr.linalg.eigen import axis_signs, top_eigenpairs
 from fastdr.linalg.principal import principal_axes
-from fastdr.linalg.rows import StoredRows
+from fastdr.linalg.rows import SymmetricRows
 from fastdr.runtime import compiled, memory
 from fastdr.runtime.arrays import Matrix, check_distances
 from fastdr.runtime.blas import serial_blas
@@ -35,9 +35,14 @@ class Problem(NamedTuple):
     first_copy: np.ndarray
     classical: np.ndarray | None
 
+    @property
+    def rounding(self) -> float:
+        """The relative error of the targets."""
+        return float(np.finfo(self.targets.dtype).eps)
+
 
 def _classical(square: np.ndarray, k: int, largest: float, workers: Workers) -> np.ndarray:
-    found = top_eigenpairs(StoredRows(square, distances=True), k, largest, workers)
+    found = top_eigenpairs(SymmetricRows(square, distances=True), k, largest, workers)
     return (
         found.vectors.T
         * np.sqrt(np.where(found.values > found.noise, found.values, 0))

@@ -13,16 +13,27 @@ from fastdr.runtime.sparse import as_csr
 from fastdr.runtime.threads import Workers
 
 Matrix = Any  # a C-contiguous ndarray or a CSR array, of float32 or float64
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def float_type(*arrays: Any) -> type[np.floating]:
     """Return float32 if every array is of that type, and float64 otherwise."""
-    single = all(array.dtype.kind == "f" and array.dtype.itemsize == 4 for array in arrays)
-    return np.float32 if single else np.float64
+    return np.float32 if {array.dtype.char for array in arrays} == {"f"} else np.float64
+
+
+def _by_rows(array: np.ndarray) -> np.ndarray:
+    # Frames are stored by columns, and NumPy turns them several times more slowly.
+    flags = array.flags
+    if array.ndim != 2 or flags.c_contiguous or not (flags.f_contiguous and flags.aligned):
+        return np.require(array, requirements=["C", "A"])
+    compiled.pairwise.transpose(array.T, rows := np.empty(array.shape, array.dtype))
+    return rows
 
 
 def as_real(X: Any, name: str) -> np.ndarray:
     """Return `X` as a C-contiguous float array of any shape, copying only if that is needed."""
+    if type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.c_contiguous and X.flags.aligned:
+        return X
     if is_dask(X):
         size = (X.copy().compute_chunk_sizes() if np.isnan(X.size) else X).size * (
             8 + 2 * X.itemsize
@@ -41,7 +52,7 @@ def as_real(X: Any, name: str) -> np.ndarray:
         if array.dtype.kind == "O" and hasattr(X, "isna"):  # pandas' NA is no float
             array = np.where(np.asarray(X.isna()), np.nan, array)
         with np.errstate(over="ignore"):
-            array = np.require(array, float_type(array), ["C", "A"])
+            array = _by_rows(array.astype(float_type(array), copy=False))
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must be a rectangular array of real numbers: {error}.") from None
@@ -56,21 +67,22 @@ def as_matrix(
     The result may share memory with `X` and must not be changed. A caller that passes
     `finite=False` deals with NaN and infinity itself.
     """
-    if sp.issparse(X) and not sparse:
+    stored = type(X) is not np.ndarray and sp.issparse(X)
+    if stored and not sparse:
         raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray().")
-    array = X if sp.issparse(X) else as_real(X, name)
+    array = X if stored else as_real(X, name)
     if array.ndim != 2:
         raise ValueError(
             f"Expected a 2D array for {name}, got shape {array.shape}. Reshape your data to one "
             "row a sample: reshape(-1, 1) for one feature, reshape(1, -1) for one sample."
         )
-    for what, size, least in zip(("sample", "feature"), array.shape, (least_rows, 1), strict=True):
+    for what, size, least in ("sample", array.shape[0], least_rows), ("feature", array.shape[1], 1):
         if size < least:
             raise ValueError(
                 f"{name} {'is too small' if size else 'is empty'}: it has {size} {what}(s) "
                 f"(shape={array.shape}) while a minimum of {least} is required."
             )
-    if sp.issparse(array):
+    if stored:
         array = as_csr(array, name, canonical=True)
         array.data = as_real(array.data, name)
     if finite:
@@ -80,7 +92,7 @@ def as_matrix(
 
 def values_of(X: Matrix) -> np.ndarray:
     """Return the stored values of a matrix as a flat view."""
-    return X.data if sp.issparse(X) else X.reshape(-1)
+    return X.reshape(-1) if isinstance(X, np.ndarray) else X.data
 
 
 def refuse_entry(
@@ -184,7 +196,7 @@ def rounded(values: np.ndarray, dtype: Any) -> np.ndarray:
     """Return results in the input's float type, unless they would overflow it."""
     with np.errstate(over="ignore"):
         result = np.ascontiguousarray(values, dtype)
-    if not np.isfinite(result).all():
+    if not compiled.checks.extremes(result.reshape(-1))[0] <= 0:
         raise ValueError(f"The result overflows {result.dtype}. Rescale the data.")
     return result
 

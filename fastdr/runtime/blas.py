@@ -2,8 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -23,15 +21,23 @@ class _Limit:
         self.holders = 0
         self.saved: list[tuple[Any, int]] = []
 
-    def acquire(self) -> None:
+    def __enter__(self) -> None:
+        try:
+            self._hold()
+        except KeyboardInterrupt:
+            self.__exit__()
+            raise
+
+    def _hold(self) -> None:
         with self.lock:
             self.holders += 1
             if self.holders == 1:
-                self.saved = [(library, library.get_num_threads()) for library in _libraries()]
-                for library, _ in self.saved:
-                    library.set_num_threads(1)
+                for library in _libraries():
+                    if (threads := library.get_num_threads()) != 1:
+                        self.saved.append((library, threads))
+                        library.set_num_threads(1)
 
-    def release(self) -> None:
+    def __exit__(self, *_: Any) -> None:
         with self.lock:
             self.holders = max(self.holders - 1, 0)
             while self.saved and not self.holders:
@@ -41,7 +47,7 @@ class _Limit:
     def after_fork(self) -> None:
         # The threads that held the limit do not exist in the child.
         self.lock, self.holders = threading.Lock(), 0
-        self.release()
+        self.__exit__()
 
 
 _limit = _Limit()
@@ -49,11 +55,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.after_fork)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas() -> _Limit:
     """Run BLAS on its caller's thread alone, for code that calls it from or between pool tasks."""
-    try:
-        _limit.acquire()
-        yield
-    finally:
-        _limit.release()
+    return _limit

@@ -10,7 +10,7 @@ import numpy as np
 
 def check_int(name: str, value: Any, least: int | None = 1) -> int:
     """Return `value` as an int, which must be at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be an integer, not {value!r}.")
     if least is not None and int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
@@ -21,7 +21,7 @@ def check_real(
     name: str, value: Any, least: float = 0, *, above: bool = False, finite: bool = True
 ) -> float:
     """Return `value` as a float, which must be at least `least`, or above it."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     number = float(value)
     if math.isnan(number) or (finite and math.isinf(number)):

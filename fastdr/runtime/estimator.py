@@ -51,7 +51,7 @@ def _transform_block(model: "Estimator", block: Any) -> Any:
 def _in_blocks(method: Method) -> Method:
     @wraps(method)
     def transform(self: "Estimator", X: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (is_chunked(X) or (is_dask(X) and X.ndim == 2)):
+        if type(X) is np.ndarray or not (is_chunked(X) or (is_dask(X) and X.ndim == 2)):
             return method(self, X, *args, **kwargs)
         self._check_fitted()
         validate_data(self, np.empty((0, X.shape[1])), reset=False, skip_check_array=True)

@@ -1,5 +1,6 @@
 """How much memory the process can still use, and refusing jobs that need more."""
 
+import math
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastdr.runtime import compiled
 from fastdr.runtime.checks import check_real
 
 _UNCHECKED_BYTES = 1 << 26  # smaller jobs are not worth the system calls
@@ -89,12 +91,9 @@ def budget_for(max_memory: Any, size: float) -> float:
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
     """Allocate an array that starts on a cache line, so that no vector load straddles two."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    raw = np.empty(size + 64, np.uint8)
-    skip = -raw.__array_interface__["data"][0] % 64
-    return raw[skip : skip + size].view(dtype).reshape(shape)
+    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    skip = -compiled.checks.address(raw) % 64
+    return np.ndarray(shape, dtype, raw, skip)
 
 
 def square_matrix(n: int, dtype: DTypeLike, job: str) -> np.ndarray:

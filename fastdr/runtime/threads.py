@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fastdr.runtime.checks import check_flag, check_int
@@ -39,9 +40,15 @@ class Workers:
         self, n_jobs: int | None = None, verbose: bool | None = None, *, cluster: bool = False
     ) -> None:
         self.client = active_client() if cluster else None
-        self.threads = thread_count(n_jobs)
+        if n_jobs is not None:  # checked at once; the default is looked up if work needs it
+            self.threads = thread_count(n_jobs)
         self.verbose = None if verbose is None else check_flag("verbose", verbose, counts=True)
         self.started = time.monotonic()
+
+    @cached_property
+    def threads(self) -> int:
+        """How many threads may work."""
+        return thread_count(None)
 
     @contextmanager
     def counting(self, total: int, label: str) -> Iterator[Callable[[int], None]]:
@@ -78,6 +85,8 @@ class Workers:
         """
         seconds = count * seconds_each
         size = count
+        if seconds <= _INLINE_SECONDS and 0 < count <= (most or count) and not self.verbose:
+            return [task(0, count)]
         if seconds > _INLINE_SECONDS:
             size = int(min(max(seconds / 16, _CHUNK_SECONDS[0]), _CHUNK_SECONDS[1]) / seconds_each)
         size = max(1, -(-min(size, most or size) // multiple)) * multiple
@@ -92,6 +101,8 @@ class Workers:
         The calling thread takes its share, so Ctrl-C arrives between two items. Any exception
         stops the other threads after their current item and is raised here.
         """
+        if len(items) == 1 and not self.verbose:
+            return [task(items[0])]
         results: list[Any] = [None] * len(items)
         waiting = list(range(len(items) - 1, -1, -1))
         failures: list[BaseException] = []

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 from sklearn.cluster import linkage_tree, ward_tree
 
 from fastdr.kernels.dissimilarities import distance_matrix
@@ -22,7 +21,7 @@ from fastdr.runtime.threads import Workers
 
 
 def column_distances(X: np.ndarray, metric: Metric, workers: Workers) -> np.ndarray:
-    """Return the float64 distances between the columns of X."""
+    """Return the float64 distances between the columns of X, as SciPy lists pairs."""
 
     def directly(columns: np.ndarray) -> np.ndarray:
         return distance_matrix(
@@ -44,6 +43,7 @@ def column_distances(X: np.ndarray, metric: Metric, workers: Workers) -> np.ndar
         distances = np.sqrt(np.maximum(squares, 0)) * moments.unit
         if len(spoiled := np.flatnonzero((squares < 1e-5 * sizes).any(axis=1))):
             distances[np.ix_(spoiled, spoiled)] = directly(X[:, spoiled])
+    distances = np.concatenate([row[at:] for at, row in enumerate(distances, 1)])
     # Whole numbers tie often, and rounding must not be what breaks those ties.
     if (
         metric.norm == Norm.EUCLIDEAN
@@ -51,8 +51,9 @@ def column_distances(X: np.ndarray, metric: Metric, workers: Workers) -> np.ndar
         and not (X[0] % 1).any()
         and (np.rint(X) == X).all()
     ):
-        return np.sqrt(np.rint(np.square(distances)))
-    return distances
+        distances *= distances
+        np.sqrt(np.rint(distances, out=distances), out=distances)
+    return np.maximum(distances, 0, out=distances)
 
 
 def _labels(children: np.ndarray, count: int, by_node: bool) -> np.ndarray:
@@ -173,9 +174,9 @@ class FeatureAgglomeration(Estimator, public=True):
         if d > 1 and self.connectivity is not None:
             children, heights = self._constrained_tree(X, metric, workers)
         elif d > 1:
-            pairs = squareform(column_distances(X, metric, workers), checks=False)
+            pairs = column_distances(X, metric, workers)
             unit = power_of_two(pairs.max() or 1.0)  # Ward's linkage squares them
-            tree = hierarchy.linkage(np.maximum(pairs, 0) / unit, self.linkage)
+            tree = hierarchy.linkage(np.divide(pairs, unit, out=pairs), self.linkage)
             children, heights = tree[:, :2].astype(np.intp), tree[:, 2] * unit
 
         count = self.n_clusters or 1 + int(np.count_nonzero(heights >= (threshold or 0)))

@@ -57,6 +57,12 @@ class _Columns:
         )[0]
 
 
+def _are_codes(y: np.ndarray) -> bool:
+    # Whether numbers stand for classes: they are whole, and few.
+    numbers = as_real(y, "y")
+    return bool((np.rint(numbers) == numbers).all()) and len(np.unique(y)) <= max(10, len(y) / 5)
+
+
 class CorrelationSelector(Selector, public=True):
     """Keep the columns that correlate most with the target, and least with those already kept.
 
@@ -156,18 +162,14 @@ class CorrelationSelector(Selector, public=True):
 
     def _target_basis(self, y: np.ndarray) -> Any:
         # Orthonormal rows, on which a standardised column's projection has its score for a length.
-        values, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
-        if len(values) < 2:
+        if (y == y[0]).all():
             raise ValueError("y is constant (1 class), so no column can correlate with it.")
-        classes = self.target == "classes"
-        if self.target == "auto":
-            few = len(values) <= max(10, len(y) / 5)
-            classes = isinstance(values[0], str | bytes) or (
-                few and not (as_real(values, "y") % 1).any()
-            )
-        if classes:
-            return sp.csc_array((counts[labels] ** -0.5, labels, np.arange(len(y) + 1)))
-        centred = as_real(y, "y") - np.float64(as_real(values, "y")[0])
+        text = isinstance(y[0], str | bytes)
+        if self.target == "classes" or (self.target == "auto" and (text or _are_codes(y))):
+            values = np.unique(y)
+            counts = np.bincount(labels := np.searchsorted(values, y))
+            return sp.csc_array(((counts**-0.5)[labels], labels, np.arange(len(y) + 1)))
+        centred = as_real(y, "y") - np.float64(as_real(y[:1], "y")[0])
         centred /= np.abs(centred).max()
         centred -= centred.mean()
         return centred[None] / np.linalg.norm(centred)

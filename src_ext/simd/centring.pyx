@@ -1,9 +1,11 @@
 """Centre rows block by block, and take their scatter while they are in cache."""
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, frexp, ldexp, sqrt
 
 include "common.pxi"
 include "lapack.pxi"
+include "simd.pxi"
+include "level1.pxi"
 
 
 def shift_rows(const real[:, ::1] X, const double[::1] origin, double scale, real2[:, ::1] out):
@@ -19,6 +21,37 @@ def shift_rows(const real[:, ::1] X, const double[::1] origin, double scale, rea
                 target[j] = <real2>((row[j] - origin[j]) * scale)
             for j in range(d, out.shape[1]):
                 target[j] = 0
+
+
+def unit_rows(const real[:, ::1] X, bint centred, real2[:, ::1] out):
+    """Scale rows to unit length, centred first if asked. One more column marks zero rows."""
+    cdef Py_ssize_t i, j, d = X.shape[1]
+    cdef Arena arena = Arena()
+    cdef double* row = <double*>arena.zeros(2 * padded(d), 8)
+    cdef double* ones = row + padded(d)
+    cdef double size, shift
+    cdef int exponent
+    for j in range(d):
+        ones[j] = 1
+    with nogil:
+        for i in range(X.shape[0]):
+            for j in range(d):
+                row[j] = X[i, j]
+            if not 1e-200 < dot(row, row, d) < 1e200:  # a power of two changes no digit
+                size = 0
+                for j in range(d):
+                    size = max(size, fabs(row[j]))
+                frexp(size, &exponent)
+                for j in range(d):
+                    row[j] = ldexp(row[j], -exponent)
+            if centred:
+                shift = row[0]  # a constant row becomes exactly zero
+                add_scaled(row, -shift, ones, d)
+                add_scaled(row, -dot(row, ones, d) / d, ones, d)
+            size = sqrt(dot(row, row, d))
+            out[i, d], size = size == 0, size if size else 1
+            for j in range(d):
+                out[i, j] = <real2>(row[j] / size)
 
 
 cdef void centre_run(

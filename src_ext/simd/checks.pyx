@@ -54,3 +54,8 @@ def asymmetry(const real[:, ::1] matrix, Py_ssize_t first, Py_ssize_t last):
             for j in range(columns if i < whole else 0, last):
                 worst = max(worst, fabs(<double>matrix[i, j] - matrix[j, i]))
     return worst
+
+
+def address(const uint8_t[::1] raw):
+    """Where some bytes start in memory."""
+    return <uintptr_t>&raw[0]

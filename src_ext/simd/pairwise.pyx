@@ -5,6 +5,7 @@ include "simd.pxi"
 include "norms.pxi"
 include "tiles.pxi"
 include "elementary.pxi"
+include "turning.pxi"
 
 # What becomes of a sum s, numbered as in `fastdr.kernels.pairwise.tiles.Link`.
 cdef enum:
@@ -180,7 +181,7 @@ cdef Recipe recipe_of(fields) except *:
 def direct_tile(fields, const real[:, ::1] X, const real[:, ::1] Y, real[:, :] out):
     """Compare every row of X with every row of Y. Returns whether all results are finite."""
     cdef Recipe recipe = recipe_of(fields)
-    cdef Py_ssize_t i, j, r, count, d = X.shape[1], width = TILE_VECS * sizeof(vd) // sizeof(real)
+    cdef Py_ssize_t i, r, count, d = X.shape[1], width = TILE_VECS * sizeof(vd) // sizeof(real)
     cdef Py_ssize_t panels = (Y.shape[0] + width - 1) // width
     cdef Arena arena = Arena()
     cdef real* packed = <real*>arena.take(panels * width * d, sizeof(real))
@@ -192,10 +193,9 @@ def direct_tile(fields, const real[:, ::1] X, const real[:, ::1] Y, real[:, :] o
     if recipe.norm == SQEUCLIDEAN:
         row.others = &Y[0, 0]
     with nogil:
-        for i in range(panels * width):
-            rows = &Y[min(i, Y.shape[0] - 1), 0]
-            for j in range(d):
-                packed[(i // width * d + j) * width + i % width] = rows[j]
+        memset(packed + (panels - 1) * width * d, 0, width * d * sizeof(real))
+        for i from 0 <= i < Y.shape[0] by width:
+            turn(&Y[i, 0], min(width, Y.shape[0] - i), d, d, packed + i * d, width)
         for i from 0 <= i < X.shape[0] by TILE_ROWS:
             rows, count = &X[i, 0], min(TILE_ROWS, X.shape[0] - i)
             if count < TILE_ROWS:
@@ -207,6 +207,67 @@ def direct_tile(fields, const real[:, ::1] X, const real[:, ::1] Y, real[:, :] o
             for r in range(count):
                 row.x = rows + r * d
                 finite &= finish(&recipe, &row, sums + r * panels * width, &out[i + r, 0])
+    return finite
+
+
+cdef inline double sum_pair(
+    int norm, const real* x, const real* y, Py_ssize_t d, vec* totals
+) noexcept nogil:
+    cdef Py_ssize_t j, c, width = sizeof(vec) // sizeof(real), whole = d - d % (4 * width)
+    cdef real last[2][FLANES]
+    cdef double total = 0
+    memset(totals, 0, 4 * sizeof(vec))
+    for j from 0 <= j < whole by 4 * width:
+        for c in range(4):
+            totals[c] = add_term(norm, totals[c], (<vec*>(x + j))[c], (<vec*>(y + j))[c])
+    for j from whole <= j <= d - width by width:
+        totals[0] = add_term(norm, totals[0], (<vec*>(x + j))[0], (<vec*>(y + j))[0])
+    for c in range(width):  # the last whole vector, less what it repeats
+        last[0][c] = x[d - width + c] if c >= width - d % width else 0
+        last[1][c] = y[d - width + c] if c >= width - d % width else 0
+    totals[1] = add_term(norm, totals[1], (<vec*>last[0])[0], (<vec*>last[1])[0])
+    if norm != CHEBYSHEV:
+        return vsum((totals[0] + totals[1]) + (totals[2] + totals[3]))
+    for c in range(4 * width):
+        total = max(total, (<real*>totals)[c])
+    return total
+
+
+cdef inline double sum_along(int norm, const real* x, const real* y, Py_ssize_t d) noexcept nogil:
+    cdef vf singles[4]
+    cdef vd doubles[4]
+    if real is float:
+        return sum_pair(norm, x, y, d, singles)
+    else:
+        return sum_pair(norm, x, y, d, doubles)
+
+
+def thin_tile(fields, const real[:, ::1] X, const real[:, ::1] Y, real[:, :] out):
+    """As `direct_tile`, where one side has too few rows to repay packing the other.
+
+    It needs at least 16 columns, and any norm but Minkowski's.
+    """
+    cdef Recipe recipe = recipe_of(fields)
+    cdef Py_ssize_t i, j, d = X.shape[1]
+    cdef Arena arena = Arena()
+    cdef real* sums = <real*>arena.zeros(Y.shape[0] + FLANES, sizeof(real))
+    cdef Row row = Row(Y.shape[0], d, NULL, NULL, NULL, 0, 0, <double*>arena.take(d, 8))
+    cdef bint finite = True
+    if recipe.norm == SQEUCLIDEAN:
+        row.others = &Y[0, 0]
+    with nogil:
+        for i in range(X.shape[0]):
+            for j in range(Y.shape[0]):
+                if recipe.norm == DOT:
+                    sums[j] = <real>sum_along(DOT, &X[i, 0], &Y[j, 0], d)
+                elif recipe.norm == SQEUCLIDEAN:
+                    sums[j] = <real>sum_along(SQEUCLIDEAN, &X[i, 0], &Y[j, 0], d)
+                elif recipe.norm == CITYBLOCK:
+                    sums[j] = <real>sum_along(CITYBLOCK, &X[i, 0], &Y[j, 0], d)
+                else:
+                    sums[j] = <real>sum_along(CHEBYSHEV, &X[i, 0], &Y[j, 0], d)
+            row.x = &X[i, 0]
+            finite &= finish(&recipe, &row, sums, &out[i, 0])
     return finite
 
 
@@ -242,33 +303,24 @@ def finish_tile(fields, const real[:, ::1] sums, real[:, :] out, expansion=None)
     return finite
 
 
-cdef inline void flip_block(
-    const real* source, real* target, Py_ssize_t n, vec* block
-) noexcept nogil:
-    cdef Py_ssize_t r, width = sizeof(vec) // sizeof(real)
-    for r in range(width):
-        block[r] = (<const vec*>(source + r * n))[0]
-    vtranspose(block)
-    for r in range(width):
-        (<vec*>(target + r * n))[0] = block[r]
-
-
 def mirror(
     real[:, ::1] matrix, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
 ):
     """Copy the entries of one tile that lie below the diagonal to their places above it."""
     cdef Py_ssize_t i, j, r, c, width = sizeof(vd) // sizeof(real), n = matrix.shape[1]
-    cdef vf singles[FLANES]
-    cdef vd doubles[DLANES]
     with nogil:
         for j from left <= j < right by width:
             for i from top <= i < bottom by width:
                 if i + width <= bottom and j + width <= min(right, i):
-                    if real is float:
-                        flip_block(&matrix[i, j], &matrix[j, i], n, singles)
-                    else:
-                        flip_block(&matrix[i, j], &matrix[j, i], n, doubles)
+                    turn_block(&matrix[i, j], n, &matrix[j, i], n)
                 else:
                     for r in range(i, min(i + width, bottom)):
                         for c in range(j, min(j + width, right, r)):
                             matrix[c, r] = matrix[r, c]
+
+
+def transpose(const real[:, ::1] source, real[:, ::1] out):
+    """Write the transpose to the first columns of `out`."""
+    cdef Py_ssize_t height = source.shape[0], width = source.shape[1]
+    with nogil:
+        turn(&source[0, 0], height, width, width, &out[0, 0], out.shape[1])

@@ -8,6 +8,7 @@ cdef enum:
     ROWS = TILE_ROWS // 2
     GROUP = 2 * TILE_VECS  # vectors at a time
     EIGHT = 8 // DLANES  # registers for eight values
+    BAND = TILE_VECS  # rows of a symmetric matrix at a time
     STRIP = 256  # columns at a time, so that the rows of nearby queries stay in cache
 
 
@@ -76,6 +77,128 @@ def multiply(
             for r in range(ROWS):
                 row[r] = &rows[i + min(r, count - 1), 0]
             add_products(row, &vectors[0, 0], n, n, squared, count, &out[i, 0], out.shape[1])
+
+
+def project(
+    const real[:, ::1] X, const double[::1] mean, const double[:, ::1] axes, real2[:, ::1] out
+):
+    """out = (X - mean) @ axes.T. Returns whether all of it is finite."""
+    cdef Py_ssize_t i, j, r, c, count, n = X.shape[0], d = X.shape[1], k = axes.shape[0]
+    cdef Py_ssize_t stride = (max(d, k) + 7) // 8 * 8
+    cdef bint narrow = n > 8 and d < min(64, 12 * k)
+    cdef Arena arena = Arena()
+    cdef double* block = <double*>arena.take(max(ROWS, d * narrow) * stride, 8)
+    cdef double* scores = <double*>arena.take(TILE_ROWS * stride, 8)
+    cdef const double* row[ROWS]
+    cdef const real* source
+    cdef vd totals[TILE_ROWS]
+    cdef vd column
+    cdef real2* target = &out[0, 0]
+    cdef int finite = 1
+    if mean.shape[0] != d or axes.shape[1] != d:
+        raise ValueError(f"The model's arrays do not have {d} columns.")
+    with nogil:
+        if narrow:  # one axis in each lane
+            for j in range(d):
+                for c in range(stride):
+                    block[j * stride + c] = axes[c, j] if c < k else 0
+            for i from 0 <= i < n by TILE_ROWS:
+                count, source = min(TILE_ROWS, n - i), &X[min(i, n - TILE_ROWS), 0]
+                for c from 0 <= c < k by DLANES:
+                    for r in range(TILE_ROWS):
+                        totals[r] = dsplat(0)
+                    for j in range(d):
+                        column = vwiden(block + j * stride + c)
+                        for r in range(TILE_ROWS):
+                            totals[r] = vfma(dsplat(source[r * d + j] - mean[j]), column, totals[r])
+                    for r in range(TILE_ROWS):
+                        vnarrow(scores + r * stride + c, totals[r])
+                for r in range(count):
+                    for c in range(k):
+                        out[i + r, c] = <real2>scores[(TILE_ROWS - count + r) * stride + c]
+        else:
+            for i from 0 <= i < n by ROWS:
+                count = min(ROWS, n - i)
+                for r in range(ROWS):
+                    row[r] = block + min(r, count - 1) * stride
+                for r in range(count):
+                    source = &X[i + r, 0]
+                    for j in range(d):
+                        block[r * stride + j] = source[j] - mean[j]
+                memset(scores, 0, count * k * 8)
+                add_products(row, &axes[0, 0], d, d, False, count, scores, k)
+                for c in range(count * k):
+                    target[i * k + c] = <real2>scores[c]
+        for c in range(n * k):
+            finite &= target[c] - target[c] == 0
+    return finite
+
+
+cdef inline void add_band(
+    const real* matrix, Py_ssize_t n, Py_ssize_t i, const double* vectors, Py_ssize_t stride,
+    Py_ssize_t group, bint squared, double* out,
+) noexcept nogil:
+    # BAND rows, short of their 8 x 8 block on the diagonal, and their mirror image.
+    cdef Py_ssize_t j, r, c
+    cdef vd totals[BAND][4]
+    cdef vd entry[BAND]
+    cdef vd column, x
+    cdef double own[BAND][4]
+    for r in range(BAND):
+        for c in range(group):
+            totals[r][c], own[r][c] = dsplat(0), vectors[c * stride + i + r]
+    for j from 0 <= j < i - i % 8 by DLANES:
+        for r in range(BAND):
+            prefetch(matrix + (i + r) * n + j + 128)
+            entry[r] = vwiden(matrix + (i + r) * n + j)
+            if squared:
+                entry[r] = entry[r] * entry[r]
+        for c in range(group):
+            x, column = vwiden(vectors + c * stride + j), vwiden(out + c * stride + j)
+            for r in range(BAND):
+                totals[r][c] = vfma(entry[r], x, totals[r][c])
+                column = vfma(entry[r], dsplat(own[r][c]), column)
+            vnarrow(out + c * stride + j, column)
+    for r in range(BAND):
+        for c in range(group):
+            out[c * stride + i + r] += vsum(totals[r][c])
+
+
+def multiply_symmetric(
+    const real[:, ::1] matrix, Py_ssize_t start, Py_ssize_t stop, const double[:, ::1] vectors,
+    bint squared, double[:, ::1] out,
+):
+    """out += vectors @ M, for the part M of a symmetric matrix whose greater index is in a range.
+
+    The range starts at a multiple of 8, and the vectors are even in number. `out` has their shape.
+    """
+    cdef Py_ssize_t i, j, c, n = matrix.shape[0], width = out.shape[0], stride = out.shape[1]
+    cdef Py_ssize_t whole = stop - stop % 8
+    cdef const real* top = &matrix[0, 0]
+    cdef const real* row[ROWS]
+    cdef double value
+    cdef vd entry
+    with nogil:
+        for i from start <= i < whole by BAND:
+            for c in range(0, width, 4):
+                if c + 4 <= width:
+                    add_band(top, n, i, &vectors[c, 0], stride, 4, squared, &out[c, 0])
+                else:
+                    add_band(top, n, i, &vectors[c, 0], stride, 2, squared, &out[c, 0])
+        for i in range(start, whole):
+            for j from i - i % 8 <= j < i - i % 8 + 8 by DLANES:
+                entry = vwiden(&matrix[i, j])
+                entry = entry * entry if squared else entry
+                for c in range(width):
+                    vnarrow(&out[c, j], vfma(entry, dsplat(vectors[c, i]), vwiden(&out[c, j])))
+        for i in range(whole, stop):
+            for c in range(ROWS):
+                row[c] = &matrix[i, 0]
+            for c in range(width):
+                for j in range(i):
+                    value = <double>matrix[i, j] * (matrix[i, j] if squared else 1)
+                    out[c, j] += value * vectors[c, i]
+                add_products(row, &vectors[c, 0], stride, i + 1, squared, 1, &out[c, i], 1)
 
 
 cdef inline void extend(

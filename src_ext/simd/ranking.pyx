@@ -19,7 +19,8 @@ def measure_edges(int norm, double p, queries, points, pattern, double[::1] out)
         for i in range(g.n):
             read_row(&x, i, query)
             e = g.start[i]
-            exact_distances(norm, p, query, &y, g.head + e, g.start[i + 1] - e, &out[e])
+            if e < g.start[i + 1]:
+                exact_distances(norm, p, query, &y, g.head + e, g.start[i + 1] - e, &out[e])
 
 
 def measure_all(
@@ -80,7 +81,8 @@ def sort_rows(const int64_t[::1] start, int32_t[::1] head, double[::1] weight, P
     cdef Py_ssize_t i
     with nogil:
         for i in range(start.shape[0] - 1):
-            sort_first(&weight[start[i]], &head[start[i]], start[i + 1] - start[i], wanted)
+            if start[i] < start[i + 1]:
+                sort_first(&weight[start[i]], &head[start[i]], start[i + 1] - start[i], wanted)
 
 
 def excess_ranks(const real[:, ::1] block, Py_ssize_t own, const int64_t[:, ::1] indices):

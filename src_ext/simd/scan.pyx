@@ -10,6 +10,7 @@ include "norms.pxi"
 include "exact.pxi"
 include "sorting.pxi"
 include "tiles.pxi"
+include "turning.pxi"
 
 cdef enum:
     WIDTH = TILE_VECS * FLANES
@@ -277,3 +278,14 @@ cdef class Scan:
                 for t in range(self.k):
                     distances[self.query_order[i], t] = scratch.distance[t]
                     indices[self.query_order[i], t] = scratch.index[t]
+
+
+def pack(const float[:, :, ::1] blocks, const float[::1] signs, float[:, :, ::1] panels):
+    """Turn blocks of rows into column-major panels, each column times its sign."""
+    cdef Py_ssize_t at, j, r, width = blocks.shape[1], d = blocks.shape[2]
+    with nogil:
+        for at in range(blocks.shape[0]):
+            turn(&blocks[at, 0, 0], width, d, d, &panels[at, 0, 0], width)
+            for j in range(d):
+                for r in range(width):
+                    panels[at, j, r] *= signs[j]

@@ -15,10 +15,23 @@ cdef struct Points:
     double* gradient  # of the other ends, or NULL
     double scale  # of the targets
     bint sammon
-    vd* pull  # k vectors of scratch
+    double* ratios  # scratch, one for each point
 
 cdef struct Sums:
     double misfit, squares, targets, weight  # of (d - target)**2, d**2, target**2 and 1
+
+
+cdef inline void add_pulls(
+    Py_ssize_t k, vd ratio, const double* y, const double* axes, double* others, Py_ssize_t stride,
+    bint mutual, vd* pull,
+) noexcept nogil:
+    cdef Py_ssize_t c
+    cdef vd gap
+    for c in range(min(k, 3)):
+        gap = ratio * (dsplat(y[c]) - vwiden(axes + c * stride))
+        pull[c] = pull[c] + gap
+        if mutual:
+            vnarrow(others + c * stride, vwiden(others + c * stride) - gap)
 
 
 cdef inline void add_row(
@@ -26,16 +39,16 @@ cdef inline void add_row(
     const double* weights, Py_ssize_t count, double* gradient, Sums* sums,
 ) noexcept nogil:
     # Compare y with the first `count` points. `gradient` gets half of y's.
-    cdef vd local[3]
-    cdef vd* pull = &local[0] if k <= 3 else points.pull
+    cdef vd pull[3]
     cdef vd zero = dsplat(0), misfit = zero, squares = zero, total = zero, mass = zero
     cdef vd target, weight = dsplat(1), known, square, gap, d, ratio
     cdef vmask present
     cdef double last[2][DLANES]
-    cdef Py_ssize_t j, c, stride = points.stride
+    cdef Py_ssize_t j, c, at, stride = points.stride
     cdef const double* axes = points.axes
     cdef double* others = points.gradient
-    for c in range(k):
+    cdef bint mutual = others != NULL
+    for c in range(3):
         pull[c] = zero
     for j from 0 <= j < count by DLANES:
         if j + DLANES <= count:
@@ -63,13 +76,23 @@ cdef inline void add_row(
         ratio = ratio * gap
         misfit, squares = vfma(known * gap, gap, misfit), vfma(known, square, squares)
         total, mass = vfma(known * target, target, total), mass + known
+        if k <= 3:
+            add_pulls(k, ratio, y, axes + j, others + j * mutual, stride, mutual, pull)
+        else:
+            vnarrow(points.ratios + j, ratio)
+    if k <= 3:
         for c in range(k):
-            gap = ratio * (dsplat(y[c]) - vwiden(axes + c * stride + j))
-            pull[c] = pull[c] + gap
-            if others != NULL:
-                vnarrow(others + c * stride + j, vwiden(others + c * stride + j) - gap)
-    for c in range(k):
-        gradient[c] = vsum(pull[c])
+            gradient[c] = vsum(pull[c])
+    else:  # two axes at a time, whose sums stay in registers
+        for c in range(0, k, 2):
+            pull[0] = pull[1] = zero
+            for j from 0 <= j < count by DLANES:
+                at = c * stride + j
+                add_pulls(
+                    2 if c + 1 < k else 1, vwiden(points.ratios + j), y + c, axes + at,
+                    others + at * mutual, stride, mutual, pull,
+                )
+            gradient[min(c + 1, k - 1)], gradient[c] = vsum(pull[1]), vsum(pull[0])
     sums[0] = Sums(vsum(misfit), vsum(squares), vsum(total), vsum(mass))
 
 
@@ -89,8 +112,8 @@ cdef void compare(
 
 
 cdef Points points_of(Arena arena, const double[:, ::1] axes, double scale, bint sammon) except *:
-    cdef vd* pull = <vd*>arena.take(axes.shape[0], sizeof(vd))
-    return Points(axes.shape[0], axes.shape[1], &axes[0, 0], NULL, scale, sammon, pull)
+    cdef double* ratios = <double*>arena.take(axes.shape[1], 8)
+    return Points(axes.shape[0], axes.shape[1], &axes[0, 0], NULL, scale, sammon, ratios)
 
 
 def add_pairs(

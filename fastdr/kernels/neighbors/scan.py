@@ -88,10 +88,9 @@ class Scan:
         self.panels = aligned_empty((len(blocks), len(signs), width), np.float32)
 
         def pack(start: int, stop: int) -> None:
-            turned = blocks[start:stop].transpose(0, 2, 1)
-            np.multiply(turned, signs[:, None], out=self.panels[start:stop])
+            compiled.scan.pack(blocks[start:stop], signs, self.panels[start:stop])
 
-        workers.split(pack, len(blocks), 1e-9 * width * len(signs), "packing")
+        workers.split(pack, len(blocks), 3e-10 * width * len(signs), "packing")
         if self.projection is not None:
             self.middles = blocks[:, :, : self.projection.widths[0]].mean(axis=1)
 

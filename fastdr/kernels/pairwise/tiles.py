@@ -77,14 +77,19 @@ class Tiles(ABC):
             self.write(slice(start, stop), columns, out[:, columns])
         return out
 
+    def _shared_out(self, mirrored: bool, threads: int) -> tuple[int, int]:
+        # A shape that leaves a few tiles for each thread.
+        (m, n), (height, width) = self.shape, self.tile
+        while -(-m // height) * -(-n // width) < 8 * (1 + mirrored) and height >= 96:
+            height, width = height // 96 * 48, width if width >= n > 2048 else -(-width // 2)
+        return height, width
+
     def fill(self, out: np.ndarray, workers: Workers, may_mirror: bool = True) -> np.ndarray:
         """Write the whole matrix to `out`."""
-        (m, n), (height, width) = self.shape, self.tile
-        mirrored = may_mirror and self.mirrored and self.X is self.Y
-        seconds = m * n * self.seconds / (1 + mirrored)
-        if seconds > 4e-4:  # leave a few tiles for each thread
-            while -(-m // height) * -(-n // width) < 8 * (1 + mirrored) and height >= 96:
-                height, width = height // 96 * 48, width if width >= n > 2048 else -(-width // 2)
+        (m, n), mirrored = self.shape, may_mirror and self.mirrored and self.X is self.Y
+        (height, width), seconds = self.tile, m * n * self.seconds / (1 + mirrored)
+        if seconds > 4e-4:
+            height, width = self._shared_out(mirrored, workers.threads)
         width = height if mirrored and width < n else width
 
         def fill_tile(corner: tuple[int, int]) -> None:
@@ -97,12 +102,16 @@ class Tiles(ABC):
 
         corners = [
             (top, left)
-            for top in range(0, m, height)
+            for top in reversed(range(0, m, height))
             for left in range(0, top + 1 if mirrored else n, width)
         ]
         with serial_blas():
             workers.each(fill_tile, corners, seconds, "comparing rows")
         return out
+
+
+def _is_thin(recipe: Recipe, X: np.ndarray, Y: np.ndarray) -> bool:
+    return min(len(X), len(Y)) < 4 and X.shape[1] >= 16 and recipe.norm != Norm.MINKOWSKI
 
 
 class DirectTiles(Tiles):
@@ -117,10 +126,14 @@ class DirectTiles(Tiles):
         # The packed columns stay in the L2 cache.
         width = min(max(2**19 // row_bytes // 192, 1) * 192, 384 if self.mirrored else 3072)
         self.tile = (width if self.mirrored else 192, width)
+        self.thin = _is_thin(recipe, X, Y)
+        if self.thin:
+            self.seconds, self.mirrored, self.tile = 4e-9 + 2e-11 * row_bytes, False, (3072, 3072)
 
     def compute(self, rows: slice, columns: slice, out: np.ndarray) -> bool:
         """Run the direct kernel."""
-        return compiled.pairwise.direct_tile(self.recipe, self.X[rows], self.Y[columns], out)
+        kernel = compiled.pairwise.thin_tile if self.thin else compiled.pairwise.direct_tile
+        return kernel(self.recipe, self.X[rows], self.Y[columns], out)
 
 
 class ProductTiles(Tiles):
@@ -135,7 +148,8 @@ class ProductTiles(Tiles):
         self.seconds = 5e-10 + d * X.itemsize * 2.5e-12
         self.tile = (384, 384) if d < 256 else (768, 768)
         if recipe.norm != Norm.DOT:
-            centre = sample_mean(Y).astype(X.dtype)
+            mean = sample_mean(Y).astype(X.dtype)
+            centre = None if _is_near(Y, mean) else mean
             self.right, self.right_squares = self._centred(Y, centre, workers)
             self.left, self.left_squares = self.right, self.right_squares
             if X is not Y:
@@ -146,16 +160,33 @@ class ProductTiles(Tiles):
             self.share = terms * (6e-8 / 2e-4 if X.itemsize == 4 else 1.2e-16 / 2e-10)
 
     @staticmethod
-    def _centred(X: np.ndarray, centre: np.ndarray, workers: Workers) -> tuple[np.ndarray, ...]:
-        centred, squares = np.empty_like(X), np.zeros(len(X) + _PADDING, X.dtype)
+    def _centred(
+        X: np.ndarray, centre: np.ndarray | None, workers: Workers
+    ) -> tuple[np.ndarray, ...]:
+        centred = X if centre is None else np.empty_like(X)
+        squares = np.zeros(len(X) + _PADDING, X.dtype)
 
         def subtract(start: int, stop: int) -> None:
             with np.errstate(all="ignore"):  # entries that overflow are computed again
-                rows = np.subtract(X[start:stop], centre, out=centred[start:stop])
-                np.vecdot(rows, rows, out=squares[start:stop])
+                if centre is not None:
+                    np.subtract(X[start:stop], centre, out=centred[start:stop])
+                np.vecdot(centred[start:stop], centred[start:stop], out=squares[start:stop])
 
-        workers.split(subtract, len(X), 1e-9 * X.shape[1], "centring", most=256)
+        seconds = X[0].nbytes * (2e-11 if centre is None else 6e-11)
+        workers.split(subtract, len(X), seconds, "centring", most=max(8, 2**16 // X.shape[1]))
         return centred, squares
+
+    def _shared_out(self, mirrored: bool, threads: int) -> tuple[int, int]:
+        # BLAS packs both sides of each tile, so there are only as many as share out evenly. A
+        # tile on the diagonal is half the work.
+        counts = [-(-size // side) for size, side in zip(self.shape, self.tile, strict=True)]
+        longer = int(self.shape[1] > self.shape[0])
+        if counts[0] * counts[1] < 16 * threads:
+            counts[longer] = -(-counts[longer] // threads) * threads
+        height, width = (
+            -(-size // count // 8) * 8 for size, count in zip(self.shape, counts, strict=True)
+        )
+        return height, height if mirrored else width
 
     def compute(self, rows: slice, columns: slice, out: np.ndarray) -> bool:
         """Multiply, then finish the tile while it is in cache."""
@@ -203,9 +234,21 @@ def _padded(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
     return np.empty(shape[0] * shape[1] + _PADDING, dtype)[:-_PADDING].reshape(shape)
 
 
+def _sample(X: np.ndarray) -> np.ndarray:
+    return X[:: max(1, len(X) // min(256, max(24, len(X) // 32)))]
+
+
+def _is_near(X: np.ndarray, centre: np.ndarray) -> bool:
+    # Whether centring would save so few digits that it is not worth a copy.
+    with np.errstate(all="ignore"):
+        sample = _sample(X)
+        share = centre @ centre / np.vecdot(sample, sample).mean()
+    return bool(share < (0.9 if X.itemsize == 8 else 0.2))
+
+
 def sample_mean(X: np.ndarray) -> np.ndarray:
-    """Return a point amid the rows, from a few hundred of them."""
-    sample = X[:: max(1, len(X) // 256)]
+    """Return a point amid the rows, from a sample of them."""
+    sample = _sample(X)
     return (sample / np.float64(len(sample))).sum(axis=0)
 
 
@@ -214,8 +257,10 @@ def compiled_tiles(recipe: Recipe, X: Matrix, Y: Matrix, workers: Workers) -> Ti
     if sp.issparse(X):
         return SparseTiles(recipe, X, Y)
     d, fewest = X.shape[1], min(len(X), len(Y))
-    if recipe.norm == Norm.DOT and (d > 32 or fewest < 6):
+    if _is_thin(recipe, X, Y):
+        return DirectTiles(recipe, X, Y)
+    if recipe.norm == Norm.DOT and d > 64:
         return ProductTiles(recipe, X, Y, workers)
-    if recipe.norm == Norm.SQEUCLIDEAN and d > 96 and fewest > 48:
+    if recipe.norm == Norm.SQEUCLIDEAN and d > 96 and fewest > 32:
         return ProductTiles(recipe, X, Y, workers)
     return DirectTiles(recipe, X, Y)

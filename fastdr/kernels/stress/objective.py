@@ -1,6 +1,8 @@
 """Stress as a function of the embedding: metric, Sammon's, and Kruskal's non-metric."""
 
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -47,14 +49,17 @@ class Stress:
         self.n, self.targets, self.weights, self.sammon = n, targets, weights, sammon
         self.scale, self.workers = 1 / unit, workers
         seconds = offset(n) * _PAIR_SECONDS
-        count = int(min(max(seconds / 3e-4, 1), max(8, seconds / 0.02)))
+        count = int(min(max(seconds / 1e-4, 1), max(8, seconds / 0.02)))
         self.spans = list(
             pairwise(np.sqrt(np.linspace(0, n * n, count + 1)).round().astype(int).tolist())
         )
 
     def sums(self, points: np.ndarray) -> tuple[Sums, np.ndarray]:
         """Return the sums, and the gradient of the first."""
-        axes = as_axes(points)
+        axes, seconds = (
+            as_axes(points),
+            offset(self.n) * _PAIR_SECONDS * (1 + points.shape[1] / 2) / 2,
+        )
 
         def add(span: tuple[int, int]) -> tuple[tuple[float, ...], np.ndarray]:
             gradient, pairs = memory.aligned_empty(axes.shape), slice(*map(offset, span))
@@ -62,9 +67,9 @@ class Stress:
             settings = self.targets[pairs], weights, self.scale, self.sammon
             return compiled.stress.add_pairs(axes, *settings, *span, gradient), gradient
 
-        parts = self.workers.each(add, self.spans, offset(self.n) * _PAIR_SECONDS, "stress")
-        sums, gradient = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-        return Sums(*sums.tolist()), 2 * gradient[:, : self.n].T
+        parts = self.workers.each(add, self.spans, seconds, "stress")
+        sums, gradients = zip(*parts, strict=True)
+        return Sums(*map(sum, zip(*sums, strict=True))), 2 * reduce(iadd, gradients)[:, : self.n].T
 
     def __call__(self, points: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the misfit as a share of the squared targets, and its gradient."""

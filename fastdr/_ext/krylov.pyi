@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+def extend(
+    rows: ndarray, n: int, size: int, width: int, recent: int
+) -> tuple[ndarray, ndarray]: ...
+def quasi_newton(pairs: ndarray, count: int, x: ndarray) -> None: ...

@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def top_pairs(matrix: ndarray, k: int) -> tuple[ndarray, ndarray, float] | None: ...

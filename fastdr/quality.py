@@ -21,6 +21,7 @@ from fastdr.runtime.checks import check_choice, check_int
 from fastdr.runtime.threads import Workers
 
 _EUCLIDEAN = parse_metric("euclidean")
+_MOST_HELD = 2**22  # distances in a block; if one block holds all, each pair is computed once
 
 
 def _pair(X: Any, X_embedded: Any) -> tuple[Matrix, np.ndarray]:
@@ -51,13 +52,15 @@ def _rank_agreement(
     if k >= n / 2:
         raise ValueError(f"n_neighbors ({k}) should be less than n_samples / 2 ({n / 2}).")
     rows = _distance_rows(*ranked, workers)
+    if isinstance(rows, ComputedRows) and rows.tiles.mirrored and n * n <= _MOST_HELD:
+        rows = StoredRows(rows.tiles.fill(np.empty(rows.shape, rows.dtype), workers), True)
     _, neighbors = search_in(*searched, workers).nearest(None, k, workers)
 
     def excess(start: int, stop: int) -> int:
         return compiled.ranking.excess_ranks(rows.block(start, stop), start, neighbors[start:stop])
 
     with serial_blas():
-        seconds, most = n * (rows.seconds + 1e-10 * k), max(rows.height, min(384, 2**22 // n))
+        seconds, most = n * (rows.seconds + 1e-10 * k), max(rows.height, min(384, _MOST_HELD // n))
         total = sum(workers.split(excess, n, seconds, "ranking", rows.height, most))
     return 1 - 2 * total / (n * k * (2 * n - 3 * k - 1))
 
@@ -230,8 +233,11 @@ def stress(
             targets[weights == 0] = np.nan
         return RankStress(n, targets, weights, ties == "primary", workers)(points / unit)[0] ** 0.5
 
-    def add(start: int, stop: int) -> tuple[float, ...]:
-        block = X[start:stop, :stop] if parsed.precomputed else tiles.strip(start, stop, stop)
+    height = max(24, 2**16 // n) if parsed.precomputed else tiles.strip_height
+
+    def add(start: int) -> tuple[float, ...]:
+        stop = min(start + height, n)
+        block = X[start:stop, :stop] if parsed.precomputed else tiles.strip(start, stop, lower=True)
         some = (
             None
             if weights is None
@@ -240,9 +246,9 @@ def stress(
         settings = triangle.below_diagonal(block, start), some, 1 / unit, kind == "sammon"
         return compiled.stress.add_pairs(axes, *settings, start, stop, np.zeros_like(axes))
 
-    seconds = n * (2e-9 + (0 if parsed.precomputed else tiles.seconds)) / 2
+    seconds = n * n * (1e-9 + (0 if parsed.precomputed else tiles.seconds)) / 2
     with serial_blas():
-        parts = workers.split(add, n, seconds, "stress", 6, most=max(24, 2**19 // n))
+        parts = workers.each(add, range(0, n, height)[::-1], seconds, "stress")
     sums = Sums(*np.sum(parts, axis=0).tolist())
     if kind == "raw":
         return sums.misfit * unit * unit

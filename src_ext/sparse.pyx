@@ -70,3 +70,20 @@ def sum_rows(
                     row[j] = both - 2 * row[j]
                     if row[j] < 1e-3 * both:
                         row[j] = merged(norm, p, &x, i, &y, j, gaps)
+
+
+def column_moments(rows, const double[::1] weights, Py_ssize_t d):
+    """For each column, the weighted sums over its stored entries of 1, x and x**2."""
+    cdef Edges x = edges_of(rows)
+    result = np.zeros((d, 3))
+    cdef double[:, ::1] sums = result
+    cdef Py_ssize_t i, e
+    cdef double value
+    with nogil:
+        for i in range(x.n):
+            for e in range(x.start[i], x.start[i + 1]):
+                value = x.weight[e]
+                sums[x.head[e], 0] += weights[i]
+                sums[x.head[e], 1] += weights[i] * value
+                sums[x.head[e], 2] += weights[i] * value * value
+    return np.ascontiguousarray(result.T)

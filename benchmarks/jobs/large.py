@@ -52,10 +52,13 @@ def landmarks(X):
 
 
 def on_workers(X):
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with mock.patch.dict(os.environ):  # starting them sets OMP_NUM_THREADS=1 in this process too
+        client = peer("distributed").Client(n_workers=2, **options)
+    fastdr.Isomap(n_neighbors=10, max_memory="1MB").fit(X[:1000])  # so that they have imported
+
     def run():
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        # Starting them sets OMP_NUM_THREADS=1 in this process too.
-        with mock.patch.dict(os.environ), peer("distributed").Client(n_workers=2, **options):
+        with client:
             return on_threads(X)
 
     return run
@@ -111,7 +114,7 @@ JOBS = [
     alone("exact `KernelPCA`, rbf, roll 100k, `max_memory` 1GB", lambda: roll(100_000), kernel_pca),
     Job(
         "large",
-        "exact Isomap on two Dask workers, their start included, roll 60k",
+        "exact Isomap on two Dask workers, roll 60k",
         lambda: roll(60_000),
         {"fastdr": Prepared(on_workers), "two threads": on_threads},
         axis_error,

@@ -13,3 +13,6 @@ def add_pairs(
 def place(
     axes: ndarray, targets: ndarray, sammon: bool, nearest: ndarray, out: ndarray
 ) -> None: ...
+def distance_moments(
+    axes: ndarray, block: ndarray, scale: float, top: int, first: int
+) -> ndarray: ...

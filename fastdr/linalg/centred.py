@@ -1,7 +1,7 @@
 """Work with centred rows without making a centred copy of them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -67,27 +67,40 @@ def without_offsets(X: Matrix, origin: np.ndarray, heavy: np.ndarray) -> tuple[M
 
 def sparse_frame(
     X: Matrix, weights: np.ndarray | None, unit: float
-) -> tuple[Matrix, np.ndarray, np.ndarray]:
-    """Return sparse rows, over `unit`, that can be centred implicitly; their origin and mean.
+) -> tuple[Matrix, np.ndarray, np.ndarray, np.ndarray]:
+    """Return sparse rows, over `unit`, to be centred implicitly; their origin, mean and squares.
 
     Only a column that is nearly full can have a mean far beyond its spread. Such columns are
     measured from one of their values, which adds little storage.
     """
     X = sp.csr_array((np.divide(X.data, unit, dtype=np.float64), X.indices, X.indptr), X.shape)
-    share = np.ones(X.shape[0]) if weights is None else weights
-    share = share / share.sum()
-    heavy = np.bincount(X.indices, np.repeat(share, np.diff(X.indptr)), X.shape[1]) > _HEAVY
-    origin, stored = np.zeros(X.shape[1]), slice(*X.indptr[share.argmax() :][:2])
-    origin[X.indices[stored]] = X.data[stored]
-    origin *= heavy
-    rows = without_offsets(X, origin, heavy)[0]
-    return rows, origin, share @ rows
+    mass, origin = np.ones(X.shape[0]) if weights is None else weights, np.zeros(X.shape[1])
+    stored, sums, squares = compiled.sparse.column_moments(csr_parts(X), mass, X.shape[1])
+    if (heavy := stored > _HEAVY * (total := mass.sum())).any():
+        row = slice(*X.indptr[mass.argmax() :][:2])
+        origin[X.indices[row]] = X.data[row] * heavy[X.indices[row]]
+        X = without_offsets(X, origin, heavy)[0]
+        _, sums, squares = compiled.sparse.column_moments(csr_parts(X), mass, X.shape[1])
+    return X, origin, sums / total, np.maximum(squares - sums * (sums / total), 0)
 
 
-def column_moments(
-    X: np.ndarray, weights: np.ndarray | None, workers: Workers
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return the mean, each column's centred sum of squares over unit**2, and the unit."""
+class Columns(NamedTuple):
+    """The columns' means, and their centred sums of squares over unit**2."""
+
+    mean: np.ndarray
+    squares: np.ndarray
+    unit: float
+    rows: Matrix = None  # of a sparse matrix, these less `shift` are the centred rows over `unit`
+    shift: Any = None
+
+
+def column_summary(X: Matrix, weights: np.ndarray | None, workers: Workers) -> Columns:
+    """Summarise each column by itself. Refuses NaN and infinity."""
+    if sp.issparse(X):
+        least, greatest = check_finite(X, "X", workers)
+        unit = power_of_two(max(-least, greatest) or 1.0)
+        rows, origin, shift, squares = sparse_frame(X, weights, unit)
+        return Columns((origin + shift) * unit, squares, unit, rows, shift)
     n, d = X.shape
     total = n if weights is None else weights.sum()
 
@@ -98,14 +111,14 @@ def column_moments(
 
         return np.sum(workers.split(sums, n, 3e-10 * d + 2e-9, "means"), axis=0)
 
-    def compute(unit: float) -> tuple[tuple[np.ndarray, np.ndarray, float], np.ndarray]:
+    def compute(unit: float) -> tuple[Columns, np.ndarray]:
         mean = X[0].astype(np.float64)
         for _ in range(2):
             sums, squares = about(mean, unit)
             mean, spread = mean + sums / total * unit, squares - sums**2 / total
             if spread.sum() > 1e-2 * squares.sum():  # little cancelled, so one pass was enough
                 break
-        return (mean, np.maximum(spread, 0), unit), squares
+        return Columns(mean, np.maximum(spread, 0), unit), squares
 
     return in_safe_units(X, workers, compute)
 

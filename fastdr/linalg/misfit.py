@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastdr.kernels.metrics import Norm
-from fastdr.kernels.pairwise.tiles import DirectTiles, Link, Recipe
+from fastdr.kernels.stress.objective import as_axes
 from fastdr.linalg.rows import Rows
+from fastdr.runtime import compiled
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.threads import Workers
 
@@ -33,31 +33,15 @@ def residual_variances(
 ) -> np.ndarray:
     """Return 1 - r**2 between distances, of about `size`, and those in `first` axes and up."""
     (n, k), scale = embedding.shape, 1 / np.float64(size)
-    recipe = Recipe(Norm.SQEUCLIDEAN, link=Link.ROOT)
-    spaces = [np.ascontiguousarray(embedding[:, :axes] * scale) for axes in range(first, k + 1)]
-    tiles = [DirectTiles(recipe, points, points) for points in spaces]
+    axes, height = as_axes(embedding * scale), rows.strip_height
 
-    def sums(start: int, stop: int) -> list[tuple[float, float, float]]:
-        # Each pair once: the part of the block below the diagonal.
-        below = np.tri(stop - start, k=-1)
-        given = rows.block(start, stop)[:, :stop] * scale
-        given[:, start:] *= below
-        found, embedded = [(given.sum(), np.vdot(given, given), 0.0)], np.empty_like(given)
-        for source in tiles:
-            source.write(slice(start, stop), slice(0, stop), embedded)
-            embedded[:, start:] *= below
-            found.append((embedded.sum(), np.vdot(embedded, embedded), np.vdot(embedded, given)))
-        return found
+    def sums(top: int) -> np.ndarray:
+        block = rows.lower(top, min(top + height, n))
+        return compiled.stress.distance_moments(axes, block, scale, top, first)
 
     with serial_blas():
-        parts = workers.split(
-            sums,
-            n,
-            n * (rows.seconds + 1e-9 * len(tiles)),
-            "residual variance",
-            multiple=rows.height,
-            most=max(24, 2**16 // n),
-        )
+        seconds = n * n * (rows.seconds + 3e-10 * (k + 1 - first)) / 2
+        parts = workers.each(sums, range(0, n, height)[::-1], seconds, "residual variance")
     mean, square, cross = np.sum(parts, axis=0).T / (n * (n - 1) / 2)
     variance = square - mean**2
     variance[variance <= 1e-14 * square] = 0

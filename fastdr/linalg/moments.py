@@ -157,7 +157,7 @@ def _dense_moments(
 
 def _sparse_moments(X: Matrix, weights: np.ndarray | None, unit: float) -> Moments:
     _require_scatter(X.shape[1], 4)
-    rows, origin, mean = sparse_frame(X, weights, unit)
+    rows, origin, mean, _ = sparse_frame(X, weights, unit)
     total = X.shape[0] if weights is None else weights.sum()
     scatter = (rows.T @ (rows if weights is None else sp.diags_array(weights) @ rows)).toarray()
     scatter -= np.outer(mean, mean * total)

@@ -194,7 +194,7 @@ def _iterated(X: Matrix, weights: np.ndarray | None, k: int, workers: Workers) -
         products = min(
             products, 1e-8 * float(np.square(np.diff(X.indptr) * 1.0).sum()) + 1e-8 * d * d
         )
-    direct = products + side * side * (4e-9 + 3e-10 * k)
+    direct = products + side * side * (2e-9 + 1.5e-10 * k)
     patience, operator = direct / pass_seconds(X, k), ScatterOperator(X, weights, workers)
     if 32 * side * d > 1 << 30 and 32 * side * d > memory.available_bytes():
         patience = 10_000
@@ -213,7 +213,7 @@ def _iterated(X: Matrix, weights: np.ndarray | None, k: int, workers: Workers) -
     if ritz is None:
         return None
     weight, (values, axes) = n if weights is None else float(weights.sum()), operator.axes(ritz)
-    start = Principal(weight, operator.mean, operator.squares, operator.unit, axes, values, 0.0)
+    start = Principal(weight, *operator.columns[:3], axes, values, 0.0)
     return _with_rest(start, values, axes, False)
 
 

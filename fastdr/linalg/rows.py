@@ -27,6 +27,7 @@ class Rows(ABC):
         self.shape, self.dtype, self.distances = shape, dtype, distances
         self.seconds = 0.0  # to produce one entry
         self.height = 6  # blocks are best a multiple of this
+        self.strip_height = max(32, 2**16 // shape[1] // 32 * 32)  # of blocks that are held whole
         self.width = 0  # vectors that a pass should serve at least, if passes are dear
         self.budget = math.inf  # bytes for working on it
         self.shared: Shared | None = None  # how a Dask worker can make these rows
@@ -34,6 +35,10 @@ class Rows(ABC):
     @abstractmethod
     def block(self, start: int, stop: int) -> np.ndarray:
         """Return C-contiguous rows, which must not be changed. Threads may call it at once."""
+
+    def lower(self, start: int, stop: int) -> np.ndarray:
+        """Return rows up to column `stop`."""
+        return self.block(start, stop)[:, :stop]
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Return scattered rows."""
@@ -147,11 +152,16 @@ class ComputedRows(Rows):
         self.tiles = tiles = make(X, Y, dtype, workers)
         super().__init__(tiles.shape, tiles.dtype, distances)
         self.seconds, self.height, self.width = tiles.seconds, min(tiles.tile[0], 96), 16
+        self.strip_height = tiles.strip_height
         self.shared = Shared(_computed_rows, make, X, None if Y is X else Y, dtype, distances)
 
     def block(self, start: int, stop: int) -> np.ndarray:
         """Compute rows."""
         return self.tiles.strip(start, stop)
+
+    def lower(self, start: int, stop: int) -> np.ndarray:
+        """Compute rows up to column `stop`."""
+        return self.tiles.strip(start, stop, lower=True)
 
     def diagonal(self) -> np.ndarray:
         """Compute the tiles along the diagonal."""

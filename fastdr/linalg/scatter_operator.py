@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastdr.kernels.pairwise.distances import power_of_two
-from fastdr.linalg.centred import as_columns, column_moments, shifted, sparse_frame
+from fastdr.linalg.centred import as_columns, column_summary, shifted
 from fastdr.linalg.dense import top_of_dense
 from fastdr.linalg.lanczos import EPS, Operator, Ritz, block_widths, step_seconds
 from fastdr.runtime import compiled, memory
@@ -56,21 +56,13 @@ class ScatterOperator:
         return k / width + 20 / max(math.acosh(max(gap, 1)), 0.1)
 
     def prepare(self) -> Operator:
-        """Find `mean`, the columns' `squares` and their `unit`, and return the operator."""
+        """Summarise the `columns`, and return the operator."""
         X, weights, (n, d) = self.X, self.weights, self.X.shape
+        self.columns = column_summary(X, weights, self.workers)
         if not sp.issparse(X):
-            self.mean, self.squares, self.unit = column_moments(X, weights, self.workers)
-            return Operator(self._dense_product, d, guess=self._guess)
-        least, greatest = check_finite(X, "X", self.workers)
-        self.unit = power_of_two(max(-least, greatest) or 1.0)
-        self.rows, origin, self.shift = sparse_frame(X, weights, self.unit)
-        mass = np.ones(n) if weights is None else weights
-        self.mean = (origin + self.shift) * self.unit
-        entries = np.square(self.rows.data) * np.repeat(mass, np.diff(self.rows.indptr))
-        sums = np.bincount(self.rows.indices, entries, d)
-        self.squares = np.maximum(sums - mass.sum() * self.shift**2, 0)
-        self.mass, self.by_rows = mass, n < d
-        self.parts = csr_parts(self.rows.tocsc() if self.by_rows else self.rows)
+            return Operator(self._dense_product, d, guess=self._guess, seconds=5e-10 * n * d)
+        self.mass, self.by_rows = np.ones(n) if weights is None else weights, n < d
+        self.parts = csr_parts(self.columns.rows.tocsc() if self.by_rows else self.columns.rows)
         product, size = (self._gram_product, n) if self.by_rows else (self._scatter_product, d)
         return Operator(product, size, seconds=1.6e-9 * X.nnz)
 
@@ -80,7 +72,7 @@ class ScatterOperator:
             return np.maximum(found.values, 0), found.vectors
         real = found.values > 16 * EPS * found.values[0]
         mixes = self._balanced(found.vectors[real]) / np.sqrt(found.values[real, None])
-        return found.values[real], np.ascontiguousarray(mixes @ self.rows)
+        return found.values[real], np.ascontiguousarray(mixes @ self.columns.rows)
 
     def _guess(self, count: int) -> np.ndarray | None:
         return self._sample[1][:count] if count <= len(self._sample[1]) else None
@@ -97,7 +89,7 @@ class ScatterOperator:
             )
             out[:] = 0
             compiled.products.scatter_product(
-                self.X[start:stop], self.mean, 1 / self.unit, some, vectors, out
+                self.X[start:stop], self.columns.mean, 1 / self.columns.unit, some, vectors, out
             )
             return out
 
@@ -116,7 +108,7 @@ class ScatterOperator:
 
     def _scatter_product(self, block: np.ndarray) -> np.ndarray:
         # The weighted scores sum to zero, so the second product needs no centring.
-        return self._twice(block, block @ self.shift, self.mass)
+        return self._twice(block, block @ self.columns.shift, self.mass)
 
     def _twice(self, block: np.ndarray, offset: np.ndarray, weights: np.ndarray) -> np.ndarray:
         (start, head, weight), vectors, n = self.parts, as_columns(block), len(weights)

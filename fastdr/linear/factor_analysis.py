@@ -138,6 +138,7 @@ class FactorAnalysis(InvertibleMap, public=True):
         if k > d:
             raise ValueError(f"n_components={k} is more than n_features={d}.")
 
+        memory.require(48 * d * k, f"Fitting {k:,} factors", "Give a smaller n_components.")
         moments = moments_of(X, workers, as_weights(sample_weight, X.shape[0]))
         n, varies = float(moments.weights[0]), moments.squares > 0
         if not varies.any():

@@ -23,7 +23,7 @@ from fastdr.runtime.arrays import (
 )
 from fastdr.runtime.checks import check_choice, check_flag, check_int, check_real
 from fastdr.runtime.estimator import fits, private_copy
-from fastdr.runtime.memory import square_matrix
+from fastdr.runtime.memory import require, square_matrix
 from fastdr.runtime.threads import Workers
 
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
@@ -207,6 +207,8 @@ class KernelPCA(SpectralEmbedding, public=True):
 
         self.landmarks_: np.ndarray | None = None
         self._plan(X.shape[0], k, X.dtype)  # bad settings are refused on every route
+        if inverse and kernel.name != "linear":
+            require(8 * X.shape[0] ** 2, "fit_inverse_transform", "Fit on fewer rows.")
         if kernel.name == "linear":
             embedding, shares = self._keep_linear_axes(X, k, workers, drop_null=drop)
         else:

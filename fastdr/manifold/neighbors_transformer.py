@@ -122,8 +122,16 @@ class KNeighborsTransformer(Searching, public=True):
         csr_matrix of shape (n_queries, n_samples_fit_)
             Each row's entries are ordered by distance, then index.
         """
-        k = check_int("n_neighbors", self.n_neighbors) + (self.mode == "distance")
-        return self.kneighbors_graph(X, k, self.mode)
+        return self.kneighbors_graph(X, self._count(), self.mode)
+
+    def fit_transform(self, X: Any, y: Any = None) -> sp.csr_matrix:
+        """Fit, and link the training rows as `transform` would."""
+        search, workers = self.fit(X)._search, Workers(self.n_jobs, self.verbose)
+        graph = Graph.from_table(*search.nearest(search.X, self._count(), workers))
+        return graph_matrix(graph, search.n, self.mode, search.X.dtype)
+
+    def _count(self) -> int:
+        return check_int("n_neighbors", self.n_neighbors) + (self.mode == "distance")
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True

@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from fastdr.linalg.centred import shifted
+from fastdr.linalg.centred import column_summary, shifted
 from fastdr.linalg.principal import principal_axes
-from fastdr.linalg.scatter_operator import ScatterOperator
 from fastdr.neural.network import ACTIVATIONS, Layer, Network, Schedule, forward, train
 from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, rounded
@@ -140,8 +139,7 @@ class Autoencoder(Estimator, public=True):
         (n, d), k = X.shape, check_int("n_components", self.n_components)
         if k > d:
             raise ValueError(f"n_components={k} is more than n_features={d}.")
-        columns = ScatterOperator(X, None, workers)
-        columns.prepare()
+        columns = column_summary(X, None, workers)
         self.mean_, self.scale_ = (
             columns.mean,
             float(columns.squares.mean() / n) ** 0.5 * columns.unit or 1.0,
@@ -215,10 +213,14 @@ class Autoencoder(Estimator, public=True):
         )
         check_finite(X, "X", workers)
         out = np.empty((X.shape[0], len(layers[-1][1])), X.dtype)
+        # Rounding the weights to float32 is repaid only by a few dozen rows.
+        inner = X.dtype if encode and len(out) > 24 else np.float64
+        layers = [(w.astype(inner, copy=False), b.astype(inner, copy=False)) for w, b in layers]
 
         def run(start: int, stop: int) -> None:
             with np.errstate(all="ignore"):
-                rows = shifted(X[start:stop], self.mean_, self.scale_) if encode else X[start:stop]
+                rows = X[start:stop]
+                rows = shifted(rows, self.mean_, self.scale_, inner) if encode else rows
                 rows = forward(layers, rows, self._activation)[-1]
                 out[start:stop] = rounded(
                     rows if encode else rows * self.scale_ + self.mean_, X.dtype

@@ -9,6 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from fastdr.runtime import compiled
 from fastdr.runtime.checks import check_choice, check_int, check_real
 from fastdr.runtime.estimator import Estimator
+from fastdr.runtime.threads import Workers
 
 
 def count_to_select(wanted: Any, d: int) -> int:
@@ -25,22 +26,34 @@ def count_to_select(wanted: Any, d: int) -> int:
     return max(int(d * share), 1)
 
 
+def _finite_columns(X: np.ndarray, columns: np.ndarray, workers: Workers) -> np.ndarray | None:
+    # Some columns of X, unless it is empty or has a value that is not finite.
+    if not X.flags.c_contiguous:
+        return X.T[columns].T if compiled.checks.extremes(X.ravel("K"))[0] <= 0 else None
+    out, seconds = (
+        np.empty((len(X), len(columns)), X.dtype),
+        2e-10 * X.shape[1] + 5e-10 * len(columns),
+    )
+    parts = workers.split(
+        lambda a, b: compiled.checks.take_columns(X[a:b], columns, out[a:b]), len(X), seconds, ""
+    )
+    return out if parts and all(parts) else None
+
+
 class Selector(SelectorMixin, Estimator):
     """An estimator whose `transform` keeps the columns that `support_` marks."""
 
     support_: np.ndarray
+    n_jobs: int | None
 
     def transform(self, X: Any) -> Any:
         """Keep the chosen columns of X, in its own dtype."""
         self._check_fitted()
+        kept = None
         plain = type(X) is np.ndarray and X.dtype in (np.float64, np.float32) and X.flags.aligned
-        plain = (
-            plain and X.shape[1:] == self.support_.shape and "feature_names_in_" not in vars(self)
-        )
-        if not (plain and len(X) and compiled.checks.extremes(X.ravel("K"))[0] <= 0):
-            return super().transform(X)  # frames, sparse matrices, and whatever is amiss
-        columns = self.support_.nonzero()[0]
-        return X.take(columns, axis=1) if X.flags.c_contiguous else X.T[columns].T
+        if plain and X.shape[1:] == self.support_.shape and "feature_names_in_" not in vars(self):
+            kept = _finite_columns(X, self.support_.nonzero()[0], Workers(self.n_jobs, False))
+        return super().transform(X) if kept is None else kept  # which takes all, or names the fault
 
     def _no_rows(self, dtype: np.dtype) -> np.ndarray:
         return np.empty((0, self.support_.sum()), dtype)

@@ -7,9 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastdr.kernels.metrics import densify
-from fastdr.linalg.centred import shifted
+from fastdr.linalg.centred import column_summary, shifted
 from fastdr.linalg.moments import moments_of
-from fastdr.linalg.scatter_operator import ScatterOperator
 from fastdr.runtime.arrays import Matrix, as_real
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.checks import check_choice, check_real
@@ -19,12 +18,16 @@ from fastdr.runtime.threads import Workers
 from fastdr.selection.base import Selector, count_to_select
 
 
+def _times_sparse(vectors: Any, rows: Matrix) -> np.ndarray:
+    # A few dense vectors are faster than a product of two sparse matrices.
+    return densify((densify(vectors) if vectors.shape[0] <= 16 else vectors) @ rows)
+
+
 class _Columns:
     """The columns of X, centred and scaled to unit length. Constant ones are zero."""
 
     def __init__(self, X: Matrix, workers: Workers) -> None:
-        self.X, self.workers, self.frame = X, workers, ScatterOperator(X, None, workers)
-        self.frame.prepare()
+        self.X, self.workers, self.frame = X, workers, column_summary(X, None, workers)
         self.scale = 1 / np.where(self.frame.squares > 0, np.sqrt(self.frame.squares), np.inf)
 
     def against(self, vectors: Any) -> np.ndarray:
@@ -32,7 +35,7 @@ class _Columns:
         (n, d), frame = self.X.shape, self.frame
         if sp.issparse(self.X):
             return (
-                densify(vectors @ frame.rows) - np.outer(vectors.sum(axis=1), frame.shift)
+                _times_sparse(vectors, frame.rows) - np.outer(vectors.sum(axis=1), frame.shift)
             ) * self.scale
 
         def multiply(start: int, stop: int) -> np.ndarray:

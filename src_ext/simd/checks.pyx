@@ -59,3 +59,19 @@ def asymmetry(const real[:, ::1] matrix, Py_ssize_t first, Py_ssize_t last):
 def address(const uint8_t[::1] raw):
     """Where some bytes start in memory."""
     return <uintptr_t>&raw[0]
+
+
+def take_columns(const real[:, ::1] X, const int64_t[::1] columns, real[:, ::1] out):
+    """Copy some columns, which are in range. Returns whether all of X is finite."""
+    cdef Py_ssize_t top, i, c, n = X.shape[0], d = X.shape[1], height = 1 + 4096 // d
+    cdef const real* block
+    cdef int finite = 1
+    with nogil:
+        for top from 0 <= top < n by height:
+            block = &X[top, 0]
+            for i in range(min(height, n - top) * d):
+                finite &= block[i] - block[i] == 0
+            for i in range(top, min(top + height, n)):
+                for c in range(columns.shape[0]):
+                    out[i, c] = X[i, columns[c]]
+    return finite

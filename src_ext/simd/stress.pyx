@@ -201,3 +201,42 @@ def place(
                 if s == 0 or misfit < best * (1 - 1e-9):
                     best = misfit
                     memcpy(&out[i, 0], y, k * 8)
+
+
+cdef inline void add_moments(vd* sums, vd x, vd target) noexcept nogil:
+    sums[0], sums[1], sums[2] = sums[0] + x, vfma(x, x, sums[1]), vfma(x, target, sums[2])
+
+
+def distance_moments(
+    const double[:, ::1] axes, const real[:, :] block, double scale, Py_ssize_t top,
+    Py_ssize_t first,
+):
+    """Sum x, x**2 and x t over the pairs j < i, for the rows i from `top` on that `block` holds.
+
+    The targets t are its entries times `scale`. The result has a row for x = t, then one for x the
+    distance in each number of axes from `first` up.
+    """
+    cdef Py_ssize_t i, j, c, at, k = axes.shape[0], count = k + 2 - first
+    cdef Arena arena = Arena()
+    cdef vd* sums = <vd*>arena.zeros(3 * count, sizeof(vd))
+    cdef double last[2][DLANES]
+    cdef vd target, present, square, x
+    with nogil:
+        for i in range(top, top + block.shape[0]):
+            present = dsplat(1)
+            for j from 0 <= j < i by DLANES:
+                if j + DLANES <= i:
+                    target = vwiden(&block[i - top, j])
+                else:
+                    for c in range(DLANES):
+                        last[0][c] = block[i - top, j + c] if j + c < i else 0
+                        last[1][c] = j + c < i
+                    target, present = vwiden(&last[0][0]), vwiden(&last[1][0])
+                target, square = target * dsplat(scale), dsplat(0)
+                add_moments(sums, target, target)
+                for c in range(k):
+                    x = dsplat(axes[c, i]) - vwiden(&axes[c, j])
+                    square, at = vfma(x, x, square), c + 2 - first
+                    if at > 0:
+                        add_moments(sums + 3 * at, vsqrt(square) * present, target)
+    return np.array([vsum(sums[c]) for c in range(3 * count)]).reshape(count, 3)

@@ -230,3 +230,10 @@ def test_graphs_equal_scikit_learn(mode, include_self, dtype):
 def test_bad_input(X, k, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         kneighbors(X, k, **options)
+
+
+@pytest.mark.parametrize("copies", [1, 3, 9])
+def test_rows_as_their_own_queries(copies):
+    X = np.tile(normal(40, 3), (copies, 1))
+    found, expected = (kneighbors(X, 5, queries=queries) for queries in (X, X.copy()))
+    assert_array_equal(found, expected)

@@ -203,3 +203,13 @@ def test_bad_input(function):
 def test_statistics_that_do_not_exist(metric):
     with pytest.raises(ValueError, match=f"{metric}' needs V"):
         pairwise_distances(np.column_stack([noise(9, 2), np.ones(9)]), metric=metric)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("d", [16, 17, 47, 64, 203])
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev", "correlation"])
+def test_one_row_against_many_in_fortran_order(metric, d, dtype, every_build):
+    X = np.asfortranarray(normal(75, d) + 3, dtype)
+    expected = cdist(X[:2], X, metric)
+    assert_allclose(pairwise_distances(X[:2], X, metric), expected, 1e-5, 1e-12)
+    assert_allclose(pairwise_distances(X, X[:2], metric), expected.T, 1e-5, 1e-12)

@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from fastdr.kernels.graph import Graph
+from fastdr.linalg.dense import top_of_dense
 from fastdr.linalg.eigen import top_eigenpairs
 from fastdr.linalg.geodesic_rows import ExtendedGeodesics
-from fastdr.linalg.rows import Rows, StoredRows
+from fastdr.linalg.rows import Rows, StoredRows, SymmetricRows
 from fastdr.runtime.threads import Workers
 from tests.support import noise, normal
 
@@ -99,3 +100,48 @@ def test_products(dtype, count):
     geodesics = (exact[via] + steps[:, :, None]).min(axis=1)
     assert_allclose(rows.block(0, 17), geodesics)
     assert_allclose(rows.times(vectors, Workers()), -0.5 * geodesics**2 @ vectors.T, atol=1e-11)
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 8, 9, 61, 130])
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda i: normal(len(i)),
+        lambda i: 0 * i,
+        lambda i: 1 + 0 * i,
+        lambda i: i % 3 - 1.0,
+        lambda i: 0.5**i,
+        lambda i: 1 + 1e-14 * i,
+        lambda i: 1e200 * (i - 3.0),
+        lambda i: 1e-200 * (i - 3.0),
+    ],
+)
+def test_dense_solver(n, values, every_build):
+    turn, expected = np.linalg.qr(normal(n, n))[0], np.sort(values(np.arange(n)))[::-1] * 1.0
+    matrix, margin = turn * expected @ turn.T, 1e-13 * np.abs(expected).max()
+    for k in {1, (n + 3) // 4, n}:
+        found, vectors, least = top_of_dense(np.tril(matrix), k)
+        assert_allclose([*found, least], [*expected[:k], expected[-1]], 0, margin)
+        assert_allclose(vectors @ matrix, found[:, None] * vectors, 0, margin)
+        assert_allclose(vectors @ vectors.T, np.eye(k), atol=1e-13)
+
+
+@pytest.mark.parametrize("n", [3, 8, 45, 2051])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_from_one_triangle(n, dtype, every_build):
+    matrix = np.add.outer(*[normal(n)] * 2).astype(dtype)
+    for count, distances in [(1, False), (2, True), (5, False), (8, True), (9, True)]:
+        vectors, entries = normal(count, n), matrix.astype(float)
+        expected = (-0.5 * entries**2 if distances else entries) @ vectors.T
+        found = SymmetricRows(matrix, distances).times(vectors, Workers())
+        assert_allclose(found, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("copies", [2, 3, 5, 9])
+def test_narrow_blocks_find_every_copy(copies, every_build):
+    n, rng = 1100, np.random.default_rng(0)
+    values = np.concatenate([[9] * copies, [8, 7], rng.random(40)])
+    axes = np.linalg.qr(normal(n, len(values)))[0]
+    rows = SymmetricRows(axes * values @ axes.T, False)
+    found = top_eigenpairs(rows, copies + 2, 1.0, Workers(), centred=False)
+    assert_allclose(found.values * found.unit, values[: copies + 2])

@@ -64,8 +64,8 @@ def test_operator_and_projection(form, weighted):
     source = ScatterOperator(form(X + offset), weights, Workers())
     for count in (8, 16):
         vectors = normal(count, 83)
-        found = source.prepare().apply(vectors) * source.unit**2
+        found = source.prepare().apply(vectors) * source.columns.unit**2
         assert_allclose(found, vectors @ centred.T @ centred, atol=1e-9)
-        scores = project(source.X, source.mean, vectors, Workers(), np.float64)
+        scores = project(source.X, source.columns.mean, vectors, Workers(), np.float64)
         assert_allclose(scores, (X - rows.mean(axis=0)) @ vectors.T, atol=1e-8)
-    assert_allclose(source.squares * source.unit**2, np.square(centred).sum(axis=0))
+    assert_allclose(source.columns.squares * source.columns.unit**2, np.square(centred).sum(axis=0))

@@ -35,6 +35,15 @@ def first_edges(graph: Graph, k: int, workers: Workers) -> Tables:
     return graph.weight[places], graph.head[places].astype(np.int64)
 
 
+def with_own(tables: Tables, workers: Workers) -> Tables:
+    """Count each row among its own neighbours, and drop the last."""
+    (n, k), own = tables[0].shape, np.arange(len(tables[0]))[:, None]
+    if tables[0][:, 0].all():
+        return np.hstack([np.zeros((n, 1)), tables[0][:, :-1]]), np.hstack([own, tables[1][:, :-1]])
+    both = np.hstack([np.zeros((n, 1)), tables[0]]), np.hstack([own, tables[1]])
+    return first_edges(Graph.from_table(*both), k, workers)  # its earlier copies come first
+
+
 def without_own(tables: Tables, rows: np.ndarray) -> Tables:
     """Drop from each row's neighbours the row itself or, if it is not among them, the last."""
     others = np.argsort(tables[1] == rows[:, None], axis=1, kind="stable")[:, :-1]

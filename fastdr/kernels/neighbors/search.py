@@ -1,5 +1,6 @@
 """What every kind of neighbour search offers, and the kinds for metrics that are not compiled."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -7,13 +8,22 @@ import scipy.sparse as sp
 
 from fastdr.kernels.graph import Graph
 from fastdr.kernels.metrics import Metric, check_columns, compared_rows
-from fastdr.kernels.neighbors.blocks import Blocks, Tables, empty_tables, first_edges, sort_edges
+from fastdr.kernels.neighbors.blocks import (
+    Blocks,
+    Tables,
+    empty_tables,
+    first_edges,
+    sort_edges,
+    with_own,
+)
 from fastdr.kernels.pairwise.foreign import ForeignTiles, with_statistics
 from fastdr.runtime import memory
 from fastdr.runtime.arrays import Matrix, check_distances, check_square, check_symmetric
 from fastdr.runtime.checks import check_int
 from fastdr.runtime.sparse import MOST_ROWS
 from fastdr.runtime.threads import Workers
+
+_EDGE_BYTES = 36  # at the peak, while the pairs found are grouped by row
 
 
 class Search(ABC):
@@ -34,6 +44,8 @@ class Search(ABC):
             )
         m = self.n if queries is None else queries.shape[0]
         memory.require(26 * m * k, f"Finding {k:,} neighbours of {m:,} rows", "Ask for fewer.")
+        if queries is self.X and self.metric.norm is not None and k < self.n:
+            return with_own(self.nearest(None, k, workers), workers)  # each pair then serves twice
         tables = empty_tables(m, k)
         self._nearest(self._checked(queries, workers), tables, workers)
         return tables
@@ -45,7 +57,9 @@ class Search(ABC):
     def within(self, queries: Matrix | None, radius: float, workers: Workers) -> Graph:
         """Return the edges to the rows no farther than `radius` from each query, in order."""
         radii = np.full(self.n if queries is None else queries.shape[0], radius)
-        graph = self._within(self._checked(queries, workers), radii, workers)
+        checked = self._checked(queries, workers)
+        self._require_edges(self.X if queries is None else queries, radius, workers)
+        graph = self._within(checked, radii, workers)
         close = graph.weight <= radius
         return sort_edges(graph if close.all() else graph.where(close), workers)
 
@@ -62,6 +76,22 @@ class Search(ABC):
     @abstractmethod
     def _within(self, queries: Matrix | None, radii: np.ndarray, workers: Workers) -> Graph:
         """Return at least the edges within each query's radius."""
+
+    def _require_edges(self, queries: Matrix, radius: float, workers: Workers) -> None:
+        # Count the edges among enough random pairs to foresee a graph that would not fit.
+        m, random = queries.shape[0], np.random.default_rng
+        side = int(math.sqrt(_EDGE_BYTES * m * self.n / 1e7))
+        if side < 10 or self.metric.precomputed or not isinstance(self, RowSearch):
+            return
+        rows, others = (
+            random(0).choice(m, min(side, 3000)),
+            random(1).choice(self.n, min(side, 3000)),
+        )
+        search = type(self)(self.X[others], self.metric, workers)  # type: ignore[call-arg]
+        count = len(search.within(queries[rows], radius, workers).head)
+        edges = max(count - 10, 0) / len(rows) ** 2 * m * self.n
+        job = f"A radius of {radius:g} gives about {edges:.1e} edges, which"
+        memory.require(_EDGE_BYTES * edges, job, "Use a smaller one.")
 
     def _checked(self, queries: Matrix | None, workers: Workers) -> Matrix | None:
         if queries is None:

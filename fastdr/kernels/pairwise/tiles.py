@@ -69,13 +69,21 @@ class Tiles(ABC):
                 f"{out.dtype}. Rescale the data, or check the parameters of the metric or kernel."
             )
 
-    def strip(self, start: int, stop: int, width: int | None = None) -> np.ndarray:
-        """Return whole rows, or their first `width` columns, on the calling thread."""
-        out = np.empty((stop - start, width or self.shape[1]), self.dtype)
-        for left in range(0, out.shape[1], self.tile[1]):
-            columns = slice(left, min(left + self.tile[1], out.shape[1]))
+    def strip(self, start: int, stop: int, lower: bool = False) -> np.ndarray:
+        """Return rows, on the calling thread: whole or, if `lower`, up to column `stop`."""
+        end, step = start if lower else self.shape[1], self.tile[1]
+        out = np.empty((stop - start, stop if lower else end), self.dtype)
+        spans = [slice(left, min(left + step, end)) for left in range(0, end, step)]
+        # By itself, the square on the diagonal is half the work for BLAS.
+        for columns in spans + [slice(start, stop)] * lower:
             self.write(slice(start, stop), columns, out[:, columns])
         return out
+
+    @property
+    def strip_height(self) -> int:
+        """The rows in a strip: enough to repay packing the others, and few enough to share out."""
+        m, n = self.shape
+        return max(min(self.X.shape[1] // 2, 384, m // 3, 2**22 // n), 2**16 // n, 24) // 12 * 12
 
     def _shared_out(self, mirrored: bool, threads: int) -> tuple[int, int]:
         # A shape that leaves a few tiles for each thread.
@@ -215,6 +223,10 @@ class SparseTiles(Tiles):
             shared = 5 * (X.nnz / X.shape[0] + Y.nnz / Y.shape[0])
         self.seconds = 1e-9 * (1 + shared)
         self.tile = (max(1, min(48, 2**17 // Y.shape[0])), Y.shape[0])
+
+    def strip(self, start: int, stop: int, lower: bool = False) -> np.ndarray:
+        """Return rows, which are always computed whole."""
+        return super().strip(start, stop)[:, : stop if lower else None]
 
     def compute(self, rows: slice, columns: slice, out: np.ndarray) -> bool:
         """Compute whole rows, and keep the columns asked for."""

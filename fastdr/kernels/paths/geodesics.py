@@ -39,7 +39,8 @@ class Geodesics:
         self, graph: Graph, directed: bool, expected: int, threads: int, route: str | None = None
     ) -> None:
         self.batched = route != "dijkstra" and (route is not None or expected >= _FEWEST_IN_BATCH)
-        self.outgoing = graph.simplified(backward=not directed)
+        as_given = directed and not self.batched  # tidying would take longer than a few runs
+        self.outgoing = graph if as_given else graph.simplified(backward=not directed)
         self.incoming = self.outgoing
         if directed and self.batched:
             self.incoming = graph.simplified(forward=False, backward=True)

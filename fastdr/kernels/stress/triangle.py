@@ -30,7 +30,7 @@ def empty_triangle(n: int, dtype: Any) -> np.ndarray:
 
 def below_diagonal(block: np.ndarray, first: int) -> np.ndarray:
     """Return the triangle's part of a block of whole rows that starts at row `first`."""
-    return block[np.tri(len(block), block.shape[1], first - 1, dtype=bool)]
+    return np.concatenate([row[:i] for i, row in enumerate(block, first)])
 
 
 def from_square(square: np.ndarray, dtype: Any, overwrite: bool = False) -> np.ndarray:
@@ -44,11 +44,11 @@ def from_square(square: np.ndarray, dtype: Any, overwrite: bool = False) -> np.n
 
 def from_tiles(tiles: Tiles, dtype: Any, workers: Workers) -> np.ndarray:
     """Compute the triangle of a self-comparison, with no square matrix."""
-    n, height = tiles.shape[0], 96
+    n, height = tiles.shape[0], min(tiles.strip_height, 96)
     triangle = empty_triangle(n, dtype)
 
     def fill(top: int) -> None:
-        block = tiles.strip(top, bottom := min(top + height, n), bottom)
+        block = tiles.strip(top, min(top + height, n), lower=True)
         for i, row in enumerate(block, top):
             triangle[offset(i) : offset(i + 1)] = row[:i]
 

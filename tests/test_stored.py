@@ -88,5 +88,24 @@ def test_a_newer_format_is_refused(monkeypatch, tmp_path):
         models.load(tmp_path / "later")
 
 
+@pytest.mark.parametrize(
+    ("name", "attribute", "damage"),
+    [
+        ("Isomap-recomputed", "_graph", lambda graph: (graph[0], graph[1] + 99, graph[2])),
+        ("Isomap-recomputed", "_place_of", lambda places: places + 10**6),
+        ("Isomap-landmarks", "_table", lambda table: table[:5]),
+        ("KernelPCA", "X_fit_", lambda X: np.tile(X, (9, 1))),
+        ("LocallyLinearEmbedding", "_points", lambda X: X[:5]),
+        ("Sammon", "_points", lambda X: X[:5]),
+        ("PCA", "_forward", lambda axes: axes[:, :1]),
+    ],
+)
+def test_damaged_arrays_are_refused(name, attribute, damage):
+    model = pickle.loads((FOLDER / str(FORMAT) / f"{name}.pickle").read_bytes())
+    setattr(model, attribute, damage(getattr(model, attribute)))
+    with pytest.raises(ValueError, match="arrays"):
+        pickle.loads(pickle.dumps(model)).transform(normal(5, 4))
+
+
 if __name__ == "__main__":
     write_examples()

@@ -153,7 +153,7 @@ def draw(panels: dict[str, np.ndarray], labels: list[Any] | None, path: Path) ->
     """Save a picture of some embeddings, coloured by the labels."""
     from matplotlib.figure import Figure
 
-    columns = min(len(panels), 3)
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows, colour = -(-len(panels) // columns), None if labels is None else as_values(labels)
     figure = Figure(figsize=(5 * columns + 1, 4.5 * rows), layout="constrained")
     for at, (title, points) in enumerate(panels.items(), 1):

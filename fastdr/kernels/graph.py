@@ -52,6 +52,14 @@ class Graph(NamedTuple):
         """The row of each edge."""
         return np.repeat(np.arange(self.n, dtype=np.int32), np.diff(self.start))
 
+    def is_well_formed(self, n: int) -> bool:
+        """Tell whether these arrays link n vertices by lengths that are finite and not negative."""
+        start, head, weight = self
+        if start.shape != (n + 1,) or start[0] or not head.shape == weight.shape == (start[-1],):
+            return False
+        sound = (head >= 0) & (head < n) & (weight >= 0) & (weight < np.inf)
+        return bool((np.diff(start) >= 0).all() and sound.all())
+
     def simplified(self, *, forward: bool = True, backward: bool = False) -> Self:
         """Return the edges, their reverses or both, less loops and longer parallel edges."""
         return type(self)(*compiled.graph.simplify(self, forward, backward))

@@ -160,6 +160,8 @@ def project(
             multiply(start, stop, out[start:stop])
         return compiled.checks.extremes(values_of(out[start:stop]))[0] <= 0
 
+    if axes.shape[1] != d:
+        raise ValueError(f"The model's arrays do not have {d} columns.")
     if not k:
         finite = False
     elif dense and (k <= _MOST_FUSED or d < 16 or n * seconds < 3e-5 or n < 12):

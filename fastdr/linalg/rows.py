@@ -57,6 +57,8 @@ class Rows(ABC):
 
     def times(self, vectors: np.ndarray, workers: Workers) -> np.ndarray:
         """Return A @ vectors.T in float64."""
+        if vectors.shape[1] != self.shape[1]:
+            raise ValueError(f"The model's arrays do not have {self.shape[1]} columns.")
         out = np.zeros((self.shape[0], len(vectors)))
         factor = aligned_empty(vectors.shape)
         np.multiply(vectors, -0.5 if self.distances else 1.0, out=factor)

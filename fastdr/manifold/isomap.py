@@ -198,6 +198,14 @@ class Isomap(GraphEmbedding, SpectralEmbedding, public=True):
 
         return spread_rows(along_the_graph, search.n, count, workers)
 
+    def _is_consistent(self) -> bool:
+        n, table = self._rows.shape[0], vars(self).get("dist_matrix_", self._table)
+        return (
+            Graph(*self._graph).is_well_formed(n)
+            and np.array_equal(np.sort(self._place_of), np.arange(n))
+            and all(part is None or len(part) == n for part in (table, self._table))
+        )
+
     def _local_graph(self) -> Graph:
         return Graph(*self._graph).renumbered(self._place_of)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastdr.kernels import repair
 from fastdr.kernels.graph import Graph
-from fastdr.kernels.metrics import unit_rows
+from fastdr.kernels.metrics import parse_metric, unit_rows
 from fastdr.kernels.patches import Patches, patch_scale
 from fastdr.linalg.null_space import lowest_eigenvectors, lowest_singular_vectors
 from fastdr.manifold import local_blocks
@@ -217,6 +217,10 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
                 f"{least[self.method]}, but has {given}."
             )
         return least[self.method]
+
+    def _is_consistent(self) -> bool:
+        (n, d), angular = self._rows.shape, parse_metric(*self._metric).angular
+        return self._points.shape == (n, d + angular) and len(self.embedding_) == n
 
     def _is_sound(self, graph: Graph) -> bool:
         return repair.closed_groups(graph)[0] == 1

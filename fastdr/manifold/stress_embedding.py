@@ -142,6 +142,11 @@ class StressEmbedding(Estimator):
         self._rows = rows if metric.precomputed else private_copy(rows, X)
         return self
 
+    def _is_consistent(self) -> bool:
+        n, d = self._rows.shape
+        square = n == d == self.n_features_in_ or not parse_metric(*self._metric).precomputed
+        return square and len(self._points) == n and self._points.size > 0
+
     def _starts(self, init: Any, problem: Problem) -> Iterator[np.ndarray]:
         shape = len(problem.first_copy), self.n_components
         if problem.classical is not None:

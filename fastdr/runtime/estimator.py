@@ -6,6 +6,7 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
@@ -92,6 +93,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["_format"], f"This {type(self).__name__}")
         self.__dict__ = {name: value for name, value in state.items() if name != "_format"}
+        for name in ("_rows", "X_fit_"):
+            if sp.issparse(state.get(name)):
+                as_matrix(state[name], "The stored X", finite=False)
+        if self.__sklearn_is_fitted__() and not self._is_consistent():
+            raise ValueError(f"This stored {type(self).__name__} is damaged: its arrays disagree.")
+
+    def _is_consistent(self) -> bool:
+        # Whether the sizes and indices that kernels take on trust agree with one another.
+        return True
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)

@@ -8,14 +8,14 @@ import numpy as np
 from fastdr.kernels.dissimilarities import distance_matrix, fitted_metric
 from fastdr.kernels.metrics import Metric, parse_metric
 from fastdr.kernels.neighbors.norm_search import search_in
-from fastdr.kernels.pairwise.distances import distance_tiles, power_of_two
+from fastdr.kernels.pairwise.distances import distance_tiles
 from fastdr.kernels.stress import triangle
 from fastdr.kernels.stress.objective import RankStress, Sums, as_axes
 from fastdr.kernels.stress.pairs import as_pair_weights, check_partial
 from fastdr.linalg.misfit import residual_variances
 from fastdr.linalg.rows import ComputedRows, Rows, StoredRows
 from fastdr.runtime import compiled
-from fastdr.runtime.arrays import Matrix, as_matrix
+from fastdr.runtime.arrays import Matrix, as_matrix, power_of_two
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.checks import check_choice, check_int
 from fastdr.runtime.threads import Workers
@@ -25,10 +25,8 @@ _MOST_HELD = 2**22  # distances in a block; if one block holds all, each pair is
 
 
 def _pair(X: Any, X_embedded: Any) -> tuple[Matrix, np.ndarray]:
-    X, points = (
-        as_matrix(X, finite=False, least_rows=2),
-        as_matrix(X_embedded, "X_embedded", sparse=False),
-    )
+    X = as_matrix(X, finite=False, least_rows=2)
+    points = as_matrix(X_embedded, "X_embedded", sparse=False)
     if len(points) != X.shape[0]:
         raise ValueError(f"X has {X.shape[0]} rows, but X_embedded has {len(points)}.")
     return X, points
@@ -155,10 +153,8 @@ def residual_variance(
     0.0
     """
     (X, points), workers = _pair(X, X_embedded), Workers(n_jobs)
-    rows, points = (
-        _distance_rows(X, parse_metric(metric), workers),
-        points - points[0].astype(np.float64),
-    )
+    rows = _distance_rows(X, parse_metric(metric), workers)
+    points = points - points[0].astype(np.float64)
     size = power_of_two(float(rows.block(0, 1).max()) or 1.0)
     points = points / power_of_two(float(np.abs(points).max()) or 1.0) * size
     return float(residual_variances(rows, size, points, workers, points.shape[1])[0])
@@ -208,11 +204,9 @@ def stress(
     check_choice("kind", kind, ("raw", "normalized", "sammon", "nonmetric"))
     check_choice("ties", ties, ("secondary", "primary"))
     X, points = _pair(X, X_embedded)
-    n, parsed, workers = (
-        len(points),
-        fitted_metric(parse_metric(metric, metric_params), X),
-        Workers(n_jobs),
-    )
+    n = len(points)
+    parsed = fitted_metric(parse_metric(metric, metric_params), X)
+    workers = Workers(n_jobs)
     weights = None if weights is None else as_pair_weights(weights, n, workers)[0]
     if parsed.precomputed:
         check_partial(X, "X", workers)

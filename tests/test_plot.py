@@ -58,10 +58,8 @@ def test_shepard(ax):
 
 
 def test_images(ax):
-    pca, som = (
-        fastdr.PCA(2).fit(pd.DataFrame(X, columns=AWKWARD)),
-        fastdr.SelfOrganizingMap((3, 4)).fit(X),
-    )
+    pca = fastdr.PCA(2).fit(pd.DataFrame(X, columns=AWKWARD))
+    som = fastdr.SelfOrganizingMap((3, 4)).fit(X)
     assert_allclose(plot.loadings(pca, ax=ax).images[-1].get_array(), pca.components_.T)
     assert [label.get_text() for label in ax.get_yticklabels()] == AWKWARD
     assert_allclose(

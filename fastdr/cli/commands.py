@@ -190,10 +190,8 @@ def compare(
             except (ValueError, MemoryError) as error:
                 say(f"warning: {method} failed: {error}")
                 continue
-            seconds, pair = (
-                time.perf_counter() - started,
-                (fitted.apply(table.X[rows]), panels[method][rows]),
-            )
+            seconds = time.perf_counter() - started
+            pair = (fitted.apply(table.X[rows]), panels[method][rows])
             ranks = [
                 measure(*pair, **near) for measure in (quality.trustworthiness, quality.continuity)
             ]

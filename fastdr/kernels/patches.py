@@ -9,10 +9,9 @@ from fastdr.kernels.graph import Graph
 from fastdr.kernels.metrics import parse_metric
 from fastdr.kernels.neighbors.api import graph_matrix
 from fastdr.kernels.neighbors.norm_search import search_in
-from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.kernels.repair import with_enough_edges
 from fastdr.runtime import compiled, memory
-from fastdr.runtime.arrays import as_matrix, check_finite
+from fastdr.runtime.arrays import as_matrix, check_finite, power_of_two
 from fastdr.runtime.checks import check_real
 from fastdr.runtime.threads import Workers
 

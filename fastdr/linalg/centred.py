@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.runtime import compiled
-from fastdr.runtime.arrays import Matrix, check_finite, values_of
+from fastdr.runtime.arrays import Matrix, check_finite, power_of_two, values_of
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.memory import aligned_empty
 from fastdr.runtime.sparse import csr_parts

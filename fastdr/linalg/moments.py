@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.linalg.centred import in_safe_units, sparse_frame
 from fastdr.runtime import compiled, memory
-from fastdr.runtime.arrays import Matrix, check_finite
+from fastdr.runtime.arrays import Matrix, check_finite, power_of_two
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.threads import Workers
@@ -193,11 +192,9 @@ def moments_of(
     def of_rows(part: slice, unit: float) -> Moments:
         block, some = X[part], None if weights is None else weights[part]
         if labels is None and weights is None:
-            rows, present, bounds = (
-                np.arange(block.shape[0]),
-                np.zeros(1, int),
-                np.array([0, block.shape[0]]),
-            )
+            rows = np.arange(block.shape[0])
+            present = np.zeros(1, int)
+            bounds = np.array([0, block.shape[0]])
         else:
             rows = np.argsort(codes[part].astype(np.min_scalar_type(-classes)), kind="stable")
             counts = np.bincount(codes[part].astype(np.intp) + 1, minlength=classes + 1)

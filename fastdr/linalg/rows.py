@@ -117,7 +117,7 @@ class SymmetricRows(StoredRows):
     def times(self, vectors: np.ndarray, workers: Workers) -> np.ndarray:
         """Return A @ vectors.T in float64."""
         count, n = vectors.shape
-        if not 0 < count <= _MOST_HALVED:
+        if not (0 < count <= _MOST_HALVED and n == self.shape[0]):
             return super().times(vectors, workers)
         seconds = n * n * (6e-11 + 2.5e-11 * count)
         parts = 1 if seconds < 4e-4 else 2 * math.ceil(max(seconds / 0.04, min(seconds / 1e-3, 4)))
@@ -134,9 +134,8 @@ class SymmetricRows(StoredRows):
             compiled.products.multiply_symmetric(self.matrix, *span, arrays[0], self.distances, out)
             return out
 
-        return reduce(iadd, workers.each(multiply, range(parts), seconds, "multiplying"))[
-            :count, :n
-        ].T
+        total = reduce(iadd, workers.each(multiply, range(parts), seconds, "multiplying"))
+        return total[:count, :n].T
 
 
 class ComputedRows(Rows):

@@ -6,12 +6,11 @@ from functools import cached_property, reduce
 import numpy as np
 import scipy.sparse as sp
 
-from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.linalg.centred import as_columns, column_summary, shifted
 from fastdr.linalg.dense import top_of_dense
 from fastdr.linalg.lanczos import EPS, Operator, Ritz, block_widths, step_seconds
 from fastdr.runtime import compiled, memory
-from fastdr.runtime.arrays import Matrix, check_finite, values_of
+from fastdr.runtime.arrays import Matrix, check_finite, power_of_two, values_of
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.sparse import csr_parts
 from fastdr.runtime.threads import Workers
@@ -83,10 +82,8 @@ class ScatterOperator:
         vectors[:, :d], vectors[:, d:] = block, 0
 
         def multiply(start: int, stop: int) -> np.ndarray:
-            out, some = (
-                memory.aligned_empty(vectors.shape),
-                weights if weights is None else weights[start:stop],
-            )
+            out = memory.aligned_empty(vectors.shape)
+            some = weights if weights is None else weights[start:stop]
             out[:] = 0
             compiled.products.scatter_product(
                 self.X[start:stop], self.columns.mean, 1 / self.columns.unit, some, vectors, out
@@ -116,10 +113,8 @@ class ScatterOperator:
         step = -(-n // self.workers.threads) if seconds > 1e-3 else n
 
         def multiply(at: int) -> np.ndarray:
-            out, rows = (
-                memory.aligned_empty(vectors.shape),
-                (start[at : at + step + 1], head, weight),
-            )
+            out = memory.aligned_empty(vectors.shape)
+            rows = (start[at : at + step + 1], head, weight)
             out[:] = 0
             compiled.products.sparse_scores(rows, vectors, offset, weights[at:], out)
             return out

@@ -18,13 +18,8 @@ class LinearMap(Estimator):
     """An estimator whose `transform` is (X - mean) @ forward.T."""
 
     _fits_in_blocks = True
-    n_jobs: int | None
-    verbose: bool | None
     _mean: np.ndarray
     _forward: np.ndarray
-
-    def _workers(self) -> Workers:
-        return Workers(self.n_jobs, self.verbose)
 
     def transform(self, X: Any) -> np.ndarray:
         """Project rows on the components.

@@ -175,10 +175,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
 
     def _add(self, X: Matrix, y: Any, declared: Any, sample_weight: Any, first: bool) -> None:
         self._check_settings()
-        weights, workers = (
-            as_weights(sample_weight, X.shape[0], all_zero=not first),
-            self._workers(),
-        )
+        weights = as_weights(sample_weight, X.shape[0], all_zero=not first)
+        workers = self._workers()
         known = [] if first else [self.classes_]
         classes, labels = as_labels(
             y, X.shape[0], weights, known + [declared] * (declared is not None)
@@ -195,11 +193,9 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
             places = np.asarray(np.searchsorted(classes, self.classes_))
             for place, old in zip(places if apart else [0], self._moments, strict=True):
                 groups[place] = Moments(*old).relabelled(places, count).merged(groups[place])
-        self.classes_, self._apart, self._moments = (
-            classes,
-            apart,
-            [tuple(group) for group in groups],
-        )
+        self.classes_ = classes
+        self._apart = apart
+        self._moments = [tuple(group) for group in groups]
         self._dtype = X.dtype if first else np.result_type(self._dtype, X.dtype)
         self._fixed: tuple | None = None
         self._forget_results()
@@ -253,9 +249,7 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
         if by_priors and self._apart:
             shares = priors / np.where(counts > 0, counts, 1)
         shrinkage = float(self._shrinkage or 0)
-        level = np.mean([g.squares.mean() * s for g, s in zip(groups, shares, strict=True)]) * len(
-            groups
-        )
+        level = shares @ [group.squares.mean() for group in groups]
         ridge = np.full(self.n_features_in_, shrinkage * level)
         return Covariance(weighted_sum(groups, shares * (1 - shrinkage)), ridge)
 
@@ -294,10 +288,8 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap, Streaming, public=T
         self.explained_variance_ratio_ = (variances[:k] / (variances.sum() or 1)).astype(dtype)
         self.priors_, self.means_ = priors.astype(dtype), moments.means.astype(dtype)
         self.xbar_, self.scalings_ = centre.astype(dtype), rounded(scalings.T, dtype)
-        self.coef_, self.intercept_ = (
-            rounded(slopes, dtype),
-            (levels - slopes @ centre).astype(dtype),
-        )
+        self.coef_ = rounded(slopes, dtype)
+        self.intercept_ = (levels - slopes @ centre).astype(dtype)
         self._mean, self._forward, self._slopes, self._levels = centre, scalings[:k], slopes, levels
         self._n_features_out = k
 
@@ -368,6 +360,5 @@ def _centred_means(moments: Moments, shares: np.ndarray) -> tuple[np.ndarray, np
     means = (moments.anchors - moments.anchors[first]) / moments.unit + moments.shifts
     means[moments.weights == 0] = 0
     middle = shares @ means
-    return moments.anchors[first] + middle * moments.unit, (means - middle) * (moments.weights > 0)[
-        :, None
-    ]
+    centred = (means - middle) * (moments.weights > 0)[:, None]
+    return moments.anchors[first] + middle * moments.unit, centred

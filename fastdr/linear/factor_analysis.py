@@ -189,10 +189,8 @@ class FactorAnalysis(InvertibleMap, public=True):
         factors = loadings.T / np.sqrt(uniquenesses)
         strengths, k = np.vecdot(factors, factors), len(factors)
         real = strengths > 1e-12
-        self._axes, self._strengths = (
-            factors[real] / np.sqrt(strengths[real, None]),
-            strengths[real],
-        )
+        self._axes = factors[real] / np.sqrt(strengths[real, None])
+        self._strengths = strengths[real]
 
         turn = np.eye(k)
         if self.rotation is not None and real.sum() > 1:
@@ -205,16 +203,12 @@ class FactorAnalysis(InvertibleMap, public=True):
         self._backward, self._n_features_out = (loadings @ turn).T * deviations, k
 
         dtype = self._dtype
-        self.components_, self.loadings_ = (
-            rounded(self._backward, dtype),
-            (loadings @ turn).astype(dtype),
-        )
+        self.components_ = rounded(self._backward, dtype)
+        self.loadings_ = (loadings @ turn).astype(dtype)
         self.factor_correlation_ = (back @ back.T).astype(dtype)
         self.noise_variance_ = squares_in(self._noise, dtype)
-        self.uniquenesses_, self.communalities_ = (
-            uniquenesses.astype(dtype),
-            (1 - uniquenesses).astype(dtype),
-        )
+        self.uniquenesses_ = uniquenesses.astype(dtype)
+        self.communalities_ = (1 - uniquenesses).astype(dtype)
 
     def _record_test(self, found: Factors, n: float) -> None:
         d, k = found.loadings.shape

@@ -165,10 +165,8 @@ class FastICA(InvertibleMap, public=True):
         padding = ((0, k - len(axes)), (0, 0))
         self._forward = np.pad(units @ (axes / scales), padding)
         self._backward, self._n_features_out = np.pad(units @ (axes * scales), padding), k
-        self.components_, self.mixing_ = (
-            rounded(self._forward, X.dtype),
-            rounded(self._backward.T, X.dtype),
-        )
+        self.components_ = rounded(self._forward, X.dtype)
+        self.mixing_ = rounded(self._backward.T, X.dtype)
         self.negentropy_ = np.pad(negentropy[order], padding[0]).astype(X.dtype)
         if self.whiten:
             self.mean_ = self._mean.astype(X.dtype)

@@ -96,10 +96,8 @@ def fit_factors(
             },
         )
         loadings = loadings_at(result.x)[1]
-    loadings, at_bound = (
-        np.pad(loadings, ((0, 0), (0, k - loadings.shape[1]))),
-        result.x <= np.log(least) + 1e-6,
-    )
+    loadings = np.pad(loadings, ((0, 0), (0, k - loadings.shape[1])))
+    at_bound = result.x <= np.log(least) + 1e-6
     return Factors(
         loadings, np.exp(result.x), at_bound, history or [result.fun], log_det, result.status != 1
     )

@@ -152,9 +152,7 @@ class ClassicalMDS(SpectralEmbedding, public=True):
         if metric.precomputed:
             return SymmetricRows(X, not self._similar), largest
         rows = self._square(partial(distance_tiles, metric), X, X.dtype, True, budget, workers)
-        if (
-            metric.norm is None
-        ):  # it may not be a distance at all; without the matrix, a corner tells
+        if metric.norm is None:  # it may be no distance; without the matrix, a corner tells
             corner = rows.block(0, X.shape[0] if budget is None else min(X.shape[0], 32))
             check_dissimilarities(
                 np.ascontiguousarray(corner[:, : len(corner)]), "distances", workers

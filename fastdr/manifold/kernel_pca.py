@@ -34,14 +34,14 @@ def _checked(matrix: np.ndarray, name: str, workers: Workers) -> tuple[type[Stor
     # How to read a kernel matrix that comes from the user, and its largest magnitude.
     least, greatest = check_finite(matrix, name, workers)
     try:
-        check_symmetric(matrix, name, largest := max(-least, greatest), workers)
+        gap = check_symmetric(matrix, name, largest := max(-least, greatest), workers)
     except ValueError as error:
         try:  # centring removes whatever was added to a whole row or column
             check_symmetric(matrix - matrix[0] - matrix[:, :1], name, largest, workers)
         except ValueError:
             raise error from None
         return StoredRows, largest
-    return SymmetricRows, largest
+    return SymmetricRows if gap <= 4 * np.finfo(matrix.dtype).eps * largest else StoredRows, largest
 
 
 class KernelPCA(SpectralEmbedding, public=True):

@@ -143,7 +143,7 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
         check_choice("method", self.method, _METHODS)
         check_choice("eigen_solver", self.eigen_solver, ("auto", "arpack", "dense"))
         self._reg, max_iter = check_real("reg", self.reg), check_iteration(self.tol, self.max_iter)
-        rows, workers = self._read(X, first=True, least_rows=2), Workers(self.n_jobs, self.verbose)
+        rows, workers = self._read(X, first=True, least_rows=2), self._workers()
         d = self._n_features_out = check_int("n_components", self.n_components)
         least = self._least_neighbors(d, *rows.shape)
 
@@ -166,9 +166,8 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
             weights = patches.barycenters(self._reg, workers)
             axes, error = lowest_singular_vectors(weights, core, d, max_iter, workers)
         else:
-            matrix, diagonal = getattr(local_blocks, self.method)(patches, d, workers).summed(
-                workers
-            )
+            blocks = getattr(local_blocks, self.method)(patches, d, workers)
+            matrix, diagonal = blocks.summed(workers)
             axes, error = lowest_eigenvectors(matrix, diagonal, d, max_iter, workers)
         self.embedding_, self.reconstruction_error_ = axes[first_copy].astype(rows.dtype), error
         return self
@@ -196,7 +195,7 @@ class LocallyLinearEmbedding(GraphEmbedding, public=True):
         -------
         ndarray of shape (n_queries, n_components)
         """
-        X, workers = self._read(X, first=False), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=False), self._workers()
         links, n = self._links_from(X, workers), len(self.embedding_)
         weights = self._patches(links, self._features(X, workers)).barycenters(self._reg, workers)
         placed, match = weights.to_csr(n) @ self.embedding_, _matches(links, n)

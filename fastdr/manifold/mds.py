@@ -124,10 +124,8 @@ class MDS(StressEmbedding, public=True):
             raw, share, self._curve = value * sums.weight, value, stress.curve(points)
         else:
             points, self._curve = points * problem.unit, None
-            raw, share = (
-                sums.misfit * problem.unit * problem.unit,
-                sums.misfit / (sums.squares or 1),
-            )
+            raw = sums.misfit * problem.unit * problem.unit
+            share = sums.misfit / (sums.squares or 1)
         normalized = (
             not self.metric_mds if self.normalized_stress == "auto" else self.normalized_stress
         )

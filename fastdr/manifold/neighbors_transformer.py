@@ -11,7 +11,6 @@ from fastdr.kernels.neighbors.blocks import Tables
 from fastdr.manifold.neighborhoods import SEARCH_ALGORITHMS, Searching
 from fastdr.runtime.checks import check_choice, check_int
 from fastdr.runtime.estimator import fits
-from fastdr.runtime.threads import Workers
 
 
 class KNeighborsTransformer(Searching, public=True):
@@ -102,7 +101,7 @@ class KNeighborsTransformer(Searching, public=True):
         check_int("leaf_size", self.leaf_size)
         if self.n_neighbors is not None:
             check_int("n_neighbors", self.n_neighbors)
-        workers = Workers(self.n_jobs, self.verbose)
+        workers = self._workers()
         search = self._fit_search(self._read(X, first=True), X, workers, keep_distances=True)
         name, self.effective_metric_params_ = self._metric
         self.effective_metric_ = "manhattan" if name == "cityblock" != self.metric else name
@@ -126,7 +125,7 @@ class KNeighborsTransformer(Searching, public=True):
 
     def fit_transform(self, X: Any, y: Any = None) -> sp.csr_matrix:
         """Fit, and link the training rows as `transform` would."""
-        search, workers = self.fit(X)._search, Workers(self.n_jobs, self.verbose)
+        search, workers = self.fit(X)._search, self._workers()
         graph = Graph.from_table(*search.nearest(search.X, self._count(), workers))
         return graph_matrix(graph, search.n, self.mode, search.X.dtype)
 
@@ -178,6 +177,6 @@ class KNeighborsTransformer(Searching, public=True):
             return tables, X.dtype
         self._check_fitted()
         queries = None if X is None else self._read(X, first=False)
-        workers = Workers(self.n_jobs, self.verbose)
+        workers = self._workers()
         dtype = (self._rows if queries is None else queries).dtype
         return self._search.nearest(queries, k, workers), dtype

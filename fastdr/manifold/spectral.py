@@ -35,8 +35,6 @@ class SpectralEmbedding(Estimator):
     n_components: Any
     n_landmarks: int | None
     max_memory: Any
-    n_jobs: int | None
-    verbose: bool | None
     _linear: tuple[np.ndarray, np.ndarray] | None  # the mean and the axes, if the map is linear
 
     def _workers(self) -> Workers:

@@ -77,8 +77,6 @@ class StressEmbedding(Estimator):
     random_state: Any
     metric: Any
     metric_params: dict[str, Any] | None
-    n_jobs: int | None
-    verbose: bool | None
 
     def _check_settings(self) -> None:
         for name in ("n_components", "n_init", "max_iter"):
@@ -120,7 +118,7 @@ class StressEmbedding(Estimator):
         """
         self._check_settings()
         metric = parse_metric(self.metric, self.metric_params)
-        rows, workers = self._read(X, first=True, least_rows=2), Workers(self.n_jobs, self.verbose)
+        rows, workers = self._read(X, first=True, least_rows=2), self._workers()
         metric, init = fitted_metric(metric, rows), self.init if init is None else init
         classical = self.n_components * (isinstance(init, str) and init == "classical_mds")
         problem = read_problem(rows, metric, weights, classical, self._sammon, workers)
@@ -190,7 +188,7 @@ class StressEmbedding(Estimator):
         -------
         ndarray of shape (n_queries, n_components)
         """
-        X, workers = self._read(X, first=False), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=False), self._workers()
         fitted = self._rows, parse_metric(*self._metric), self._points, self._curve, self._sammon
         return rounded(place_points(X, *fitted, workers), X.dtype)
 
@@ -200,9 +198,7 @@ class StressEmbedding(Estimator):
         self._check_fitted()
         if (metric := parse_metric(*self._metric)).precomputed:
             return self._rows
-        return distance_matrix(
-            self._rows, metric, self._rows.dtype, Workers(self.n_jobs, self.verbose)
-        )[0]
+        return distance_matrix(self._rows, metric, self._rows.dtype, self._workers())[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

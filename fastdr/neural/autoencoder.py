@@ -135,15 +135,13 @@ class Autoencoder(Estimator, public=True):
         self
         """
         plan, hidden, share = self._check_settings()
-        X, workers = self._read(X, first=True, least_rows=2), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=True, least_rows=2), self._workers()
         (n, d), k = X.shape, check_int("n_components", self.n_components)
         if k > d:
             raise ValueError(f"n_components={k} is more than n_features={d}.")
         columns = column_summary(X, None, workers)
-        self.mean_, self.scale_ = (
-            columns.mean,
-            float(columns.squares.mean() / n) ** 0.5 * columns.unit or 1.0,
-        )
+        self.mean_ = columns.mean
+        self.scale_ = float(columns.squares.mean() / n) ** 0.5 * columns.unit or 1.0
 
         if hidden:
             layers = self._train(X, [d, *hidden, k], plan, int(n * share), workers)
@@ -154,11 +152,9 @@ class Autoencoder(Estimator, public=True):
         self.coefs_, self.intercepts_ = (
             [layer[i].astype(np.float64) for layer in layers] for i in (0, 1)
         )
-        self.n_iter_, self._n_features_out, self._activation = (
-            len(self.loss_curve_),
-            k,
-            self.activation,
-        )
+        self.n_iter_ = len(self.loss_curve_)
+        self._n_features_out = k
+        self._activation = self.activation
         return self
 
     def _check_settings(self) -> tuple[Schedule, list[int], float]:
@@ -207,10 +203,8 @@ class Autoencoder(Estimator, public=True):
 
     def _through(self, X: Matrix, encode: bool) -> np.ndarray:
         layers, half = list(zip(self.coefs_, self.intercepts_, strict=True)), len(self.coefs_) // 2
-        layers, workers = (
-            layers[:half] if encode else layers[half:],
-            Workers(self.n_jobs, self.verbose),
-        )
+        layers = layers[:half] if encode else layers[half:]
+        workers = self._workers()
         check_finite(X, "X", workers)
         out = np.empty((X.shape[0], len(layers[-1][1])), X.dtype)
         # Rounding the weights to float32 is repaid only by a few dozen rows.

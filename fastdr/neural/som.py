@@ -20,10 +20,8 @@ from fastdr.runtime.threads import Workers
 
 def _best_units(prototypes: np.ndarray, X: Matrix, count: int, workers: Workers) -> Tables:
     search = search_in(prototypes, parse_metric("euclidean"), workers)
-    count, step = (
-        min(count, len(prototypes)),
-        max(1, 2**23 // X.shape[1]) if sp.issparse(X) else X.shape[0],
-    )
+    count = min(count, len(prototypes))
+    step = max(1, 2**23 // X.shape[1]) if sp.issparse(X) else X.shape[0]
     parts = [search.nearest(X[at : at + step], count, workers) for at in range(0, X.shape[0], step)]
     return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 
@@ -121,7 +119,7 @@ class SelfOrganizingMap(Estimator, public=True):
         self
         """
         widths = self._check_settings()
-        X, workers = self._read(X, first=True, finite=True), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=True, finite=True), self._workers()
         count, shape = int(np.prod(self._shape, dtype=object)), self._shape
         memory.require(
             64 * count * X.shape[1] + 16 * max(shape) ** 2,
@@ -146,10 +144,8 @@ class SelfOrganizingMap(Estimator, public=True):
         self.prototypes_, self._n_features_out = prototypes.astype(X.dtype), len(shape)
         distances, units = _best_units(self.prototypes_, X, 2, workers)
         self.labels_, self.quantization_error_ = units[:, 0], float(distances[:, 0].mean())
-        self.topographic_error_, self.u_matrix_ = (
-            self._torn_share(units),
-            _u_matrix(prototypes, shape).astype(X.dtype),
-        )
+        self.topographic_error_ = self._torn_share(units)
+        self.u_matrix_ = _u_matrix(prototypes, shape).astype(X.dtype)
         return self
 
     def _check_settings(self) -> list[float]:
@@ -182,7 +178,7 @@ class SelfOrganizingMap(Estimator, public=True):
         return float(np.mean(np.abs(positions[:, 0] - positions[:, -1]).max(axis=1) > 1))
 
     def _search(self, X: Any, count: int) -> tuple[np.ndarray, np.ndarray, np.dtype]:
-        X, workers = self._read(X, first=False), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=False), self._workers()
         check_finite(X, "X", workers)
         return *_best_units(self.prototypes_, X, count, workers), X.dtype
 

@@ -48,11 +48,9 @@ class Autoencoder:
     def fit_transform(self, X: Any) -> np.ndarray:
         """Return the rows' codes."""
         X = np.asarray(X, float) - np.mean(X, axis=0)
-        X, random, (hidden,) = (
-            X / X.std(),
-            np.random.default_rng(self.random_state),
-            self.hidden_layer_sizes,
-        )
+        X = X / X.std()
+        random = np.random.default_rng(self.random_state)
+        (hidden,) = self.hidden_layer_sizes
         sizes = [X.shape[1], hidden, self.n_components, hidden, X.shape[1]]
         layers = [random.normal(size=(a + 1, b)) / (a + b) ** 0.5 for a, b in pairwise(sizes)]
 

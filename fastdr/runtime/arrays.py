@@ -139,24 +139,23 @@ def check_distances(X: Matrix, name: str, workers: Workers | None = None) -> flo
     return greatest
 
 
-def check_symmetric(X: np.ndarray, name: str, magnitude: float, workers: Workers) -> None:
-    """Refuse a matrix that is not symmetric to rounding, given its largest magnitude."""
+def check_symmetric(X: np.ndarray, name: str, magnitude: float, workers: Workers) -> float:
+    """Refuse a matrix of some magnitude that is not about symmetric. Return the largest gap."""
     check_square(X, name)
     margin = magnitude * (1e-5 if X.dtype == np.float32 else 1e-7)
 
-    def check(start: int, stop: int) -> tuple[int, int] | None:
-        if compiled.checks.asymmetry(X, start, stop) <= margin:
-            return None
-        gaps = np.abs(X[start:stop] - X[:, start:stop].T)
-        row, column = divmod(int(np.argmax(gaps > margin / 2)), len(X))
-        return start + row, column
+    def measure(start: int, stop: int) -> tuple[float, int, int]:
+        return compiled.checks.asymmetry(X, start, stop), start, stop
 
-    found = workers.split(check, len(X), 5e-10 * len(X), "checking", multiple=64, most=256)
-    for i, j in filter(None, found):
+    parts = workers.split(measure, len(X), 5e-10 * len(X), "checking", multiple=64, most=256)
+    for start, stop in (span for gap, *span in parts if gap > margin):
+        gaps = np.abs(X[start:stop] - X[:, start:stop].T)
+        i, j = divmod(start * len(X) + int(np.argmax(gaps > margin / 2)), len(X))
         raise ValueError(
             f"{name} must be symmetric, but {name}[{i}, {j}] is {X[i, j]} and {name}[{j}, {i}] is "
             f"{X[j, i]}. If both are meant, pass ({name} + {name}.T) / 2."
         )
+    return max(parts)[0]
 
 
 def output_array(out: Any, shape: tuple[int, ...], *inputs: Any) -> np.ndarray:
@@ -190,6 +189,11 @@ def as_weights(sample_weight: Any, n: int, all_zero: bool = False) -> np.ndarray
     if not (all_zero or weights.any()):
         raise ValueError("Every sample_weight is zero; at least one must be a non-zero number.")
     return weights
+
+
+def power_of_two(magnitude: float, dtype: Any = np.float64) -> float:
+    """Return a normal power of two near `magnitude`. Dividing by it changes no digit."""
+    return 2.0 ** max(int(np.frexp(magnitude)[1]) - 1, np.finfo(dtype).minexp)
 
 
 def rounded(values: np.ndarray, dtype: Any) -> np.ndarray:

@@ -63,10 +63,8 @@ class Chunked:
     def mapped(self, function: Callable[[Any], Any], columns: int) -> Self:
         """Return the rows as a function of each block makes them."""
         other = copy.copy(self)
-        other.convert, other.shape = (
-            partial(_on_block, function, self.convert),
-            (len(self), columns),
-        )
+        other.convert = partial(_on_block, function, self.convert)
+        other.shape = (len(self), columns)
         return other
 
     def reduce(
@@ -110,7 +108,7 @@ def blocks_of(X: Any) -> Iterator[tuple[slice, Any]]:
     return iter(X) if isinstance(X, Chunked) else iter([(slice(0, X.shape[0]), X)])
 
 
-def _lazy_block(function: Callable[[Any], Any], block: Any, empty: Any) -> Any:
+def _lazy_block(block: Any, function: Callable[[Any], Any], empty: Any) -> Any:
     return as_task(function, block) if block.shape[0] else empty
 
 
@@ -123,11 +121,8 @@ def map_rows(function: Callable[[Any], Any], X: Any, empty: Any) -> Any:
         from dask import delayed
 
         X = X.rechunk({1: -1})
-        chunks = X.chunks[0], empty.shape[1:]
-        task = partial(_lazy_block, empty=empty)
-        return X.map_blocks(
-            _swapped, delayed(function), task, chunks=chunks, meta=empty, dtype=empty.dtype
-        )
+        chunks, task = (X.chunks[0], empty.shape[1:]), partial(_lazy_block, empty=empty)
+        return X.map_blocks(task, delayed(function), chunks=chunks, meta=empty, dtype=empty.dtype)
     spans = Chunked(X).spans
     results = (_at_row(span.start, function, np.asarray(X[span])) for span in spans)
     if sp.issparse(empty):
@@ -136,7 +131,3 @@ def map_rows(function: Callable[[Any], Any], X: Any, empty: Any) -> Any:
     for span, result in zip(spans, results, strict=True):
         out[span] = result
     return out
-
-
-def _swapped(block: Any, function: Callable[[Any], Any], task: Callable[..., Any]) -> Any:
-    return task(function, block)

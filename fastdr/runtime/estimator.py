@@ -15,6 +15,7 @@ from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, float_type
 from fastdr.runtime.chunks import Chunked, is_chunked, map_rows
 from fastdr.runtime.cluster import is_dask
 from fastdr.runtime.stored import FORMAT, check_format
+from fastdr.runtime.threads import Workers
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -78,6 +79,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     _takes_sparse = True
     _fits_in_blocks = False  # whether fitting takes `Chunked` rows
     _n_features_out: int
+    n_jobs: int | None
+    verbose: bool | None
     transform: Callable[..., Any]
 
     def __init_subclass__(cls, public: bool = False, **kwargs: Any) -> None:
@@ -115,6 +118,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.input_tags.positive_only = getattr(self, "metric", None) == "precomputed"
         tags.input_tags.allow_nan = metric == "nan_euclidean"
         return tags
+
+    def _workers(self) -> Workers:
+        return Workers(self.n_jobs, self.verbose)
 
     def _no_rows(self, dtype: np.dtype) -> Any:
         # What `transform` would give for no rows of this type.

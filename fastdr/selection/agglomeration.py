@@ -10,11 +10,10 @@ from sklearn.cluster import linkage_tree, ward_tree
 
 from fastdr.kernels.dissimilarities import distance_matrix
 from fastdr.kernels.metrics import Metric, Norm, parse_metric, unit_rows
-from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.linalg.centred import project
 from fastdr.linalg.moments import moments_of
 from fastdr.runtime import memory
-from fastdr.runtime.arrays import as_real, check_finite
+from fastdr.runtime.arrays import as_real, check_finite, power_of_two
 from fastdr.runtime.checks import check_choice, check_flag, check_int, check_real
 from fastdr.runtime.estimator import Estimator, fits
 from fastdr.runtime.threads import Workers
@@ -35,9 +34,8 @@ def column_distances(X: np.ndarray, metric: Metric, workers: Workers) -> np.ndar
     else:  # from the scatter, which needs no transposed copy
         moments = moments_of(X, workers)
         sizes = np.add.outer(moments.squares, moments.squares)
-        gaps = np.subtract.outer(*moments.anchors[[0, 0]]) / moments.unit + np.subtract.outer(
-            *moments.shifts[[0, 0]]
-        )
+        anchor, shift = moments.anchors[0], moments.shifts[0]
+        gaps = np.subtract.outer(anchor, anchor) / moments.unit + np.subtract.outer(shift, shift)
         squares = sizes - 2 * moments.matrix + n * gaps**2
         np.fill_diagonal(sizes, 0)
         distances = np.sqrt(np.maximum(squares, 0)) * moments.unit
@@ -165,7 +163,7 @@ class FeatureAgglomeration(Estimator, public=True):
         self
         """
         metric, threshold = self._check_settings(), self.distance_threshold
-        X, workers = self._read(X, first=True), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=True), self._workers()
         d = self.n_leaves_ = X.shape[1]
         if (self.n_clusters or 1) > d:
             raise ValueError(f"n_clusters={self.n_clusters} is more than n_features={d}.")
@@ -184,10 +182,8 @@ class FeatureAgglomeration(Estimator, public=True):
         if full == "auto":
             full = threshold is not None or count < max(100, 0.02 * d)
         full = bool(full) or self.connectivity is None
-        self.labels_, merges = (
-            _labels(children, count, not full),
-            slice(None if full else d - count),
-        )
+        self.labels_ = _labels(children, count, not full)
+        merges = slice(None if full else d - count)
         self.children_, self.n_clusters_, self._n_features_out = children[merges], count, count
         if self.compute_distances or threshold is not None:
             self.distances_ = heights[merges]
@@ -217,16 +213,21 @@ class FeatureAgglomeration(Estimator, public=True):
     def _constrained_tree(
         self, X: np.ndarray, metric: Metric, workers: Workers
     ) -> tuple[np.ndarray, np.ndarray]:
-        columns, affinity = np.ascontiguousarray(X.T, np.float64), self.metric
+        columns, affinity = np.ascontiguousarray(X.T, np.float64), metric.name
         graph = self.connectivity(columns) if callable(self.connectivity) else self.connectivity
         options = {
             "connectivity": graph if sp.issparse(graph) else np.asarray(graph),
             "return_distance": True,
         }
         if metric.angular:  # which gives a zero column a distance too
-            columns, affinity = (
-                unit_rows(columns, np.float64, workers, centred=metric.name == "correlation"),
-                "cosine",
+            columns = unit_rows(columns, np.float64, workers, centred=metric.name == "correlation")
+            affinity = "cosine"
+        elif metric.name not in ("euclidean", "cityblock", "precomputed") and not callable(
+            affinity
+        ):
+            raise ValueError(
+                f"With connectivity, metric={self.metric!r} is not supported. Use euclidean, "
+                "cityblock, cosine, correlation or a callable."
             )
         if self.linkage == "ward":
             tree = ward_tree(columns, **options)
@@ -247,7 +248,7 @@ class FeatureAgglomeration(Estimator, public=True):
         -------
         ndarray of shape (n_queries, n_clusters_)
         """
-        X, workers = self._read(X, first=False), Workers(self.n_jobs, self.verbose)
+        X, workers = self._read(X, first=False), self._workers()
         labels, count = self.labels_, self.n_clusters_
         if self.pooling_func is np.mean and count <= 64:
             means = (labels == np.arange(count)[:, None]) / np.bincount(labels)[:, None]

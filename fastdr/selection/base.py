@@ -30,12 +30,13 @@ def _finite_columns(X: np.ndarray, columns: np.ndarray, workers: Workers) -> np.
     # Some columns of X, unless it is empty or has a value that is not finite.
     if not X.flags.c_contiguous:
         return X.T[columns].T if compiled.checks.extremes(X.ravel("K"))[0] <= 0 else None
-    out, seconds = (
-        np.empty((len(X), len(columns)), X.dtype),
-        2e-10 * X.shape[1] + 5e-10 * len(columns),
-    )
+    out = np.empty((len(X), len(columns)), X.dtype)
+    seconds = 2e-10 * X.shape[1] + 5e-10 * len(columns)
     parts = workers.split(
-        lambda a, b: compiled.checks.take_columns(X[a:b], columns, out[a:b]), len(X), seconds, ""
+        lambda a, b: compiled.checks.take_columns(X[a:b], columns, out[a:b]),
+        len(X),
+        seconds,
+        "selecting",
     )
     return out if parts and all(parts) else None
 
@@ -44,7 +45,6 @@ class Selector(SelectorMixin, Estimator):
     """An estimator whose `transform` keeps the columns that `support_` marks."""
 
     support_: np.ndarray
-    n_jobs: int | None
 
     def transform(self, X: Any) -> Any:
         """Keep the chosen columns of X, in its own dtype."""
@@ -52,7 +52,7 @@ class Selector(SelectorMixin, Estimator):
         kept = None
         plain = type(X) is np.ndarray and X.dtype in (np.float64, np.float32) and X.flags.aligned
         if plain and X.shape[1:] == self.support_.shape and "feature_names_in_" not in vars(self):
-            kept = _finite_columns(X, self.support_.nonzero()[0], Workers(self.n_jobs, False))
+            kept = _finite_columns(X, self.support_.nonzero()[0], self._workers())
         return super().transform(X) if kept is None else kept  # which takes all, or names the fault
 
     def _no_rows(self, dtype: np.dtype) -> np.ndarray:

@@ -137,15 +137,11 @@ class CorrelationSelector(Selector, public=True):
         self
         """
         check_choice("target", self.target, ("auto", "numeric", "classes"))
-        penalty, workers = (
-            check_real("redundancy", self.redundancy),
-            Workers(self.n_jobs, self.verbose),
-        )
+        penalty = check_real("redundancy", self.redundancy)
+        workers = self._workers()
         X = self._read(X, first=True, least_rows=2)
-        count, columns = (
-            count_to_select(self.n_features_to_select, X.shape[1]),
-            _Columns(X, workers),
-        )
+        count = count_to_select(self.n_features_to_select, X.shape[1])
+        columns = _Columns(X, workers)
         products = columns.against(self._target_basis(as_target(y, X.shape[0])))
         self.scores_ = np.minimum(np.linalg.norm(products, axis=0), 1)
 
@@ -157,10 +153,8 @@ class CorrelationSelector(Selector, public=True):
                 merit[self.order_[step - 1]] = -np.inf
                 overlap += np.abs(correlations(self.order_[step - 1]))
                 self.order_[step] = np.argmax((merit - penalty * overlap / step).round(12))
-        self.support_, self.n_features_to_select_ = (
-            np.isin(np.arange(len(merit)), self.order_),
-            count,
-        )
+        self.support_ = np.isin(np.arange(len(merit)), self.order_)
+        self.n_features_to_select_ = count
         return self
 
     def _target_basis(self, y: np.ndarray) -> Any:

@@ -105,9 +105,8 @@ class LeastSquares:
     def _fit(self, columns: np.ndarray) -> _Fit | None:
         A, B = self._rows(columns.tolist())
         sizes = self.raw[0][:, columns] + self.alpha
-        scale = np.where(self.constant[:, columns], 0, np.where(sizes > 0, sizes, 1) ** -0.5)[
-            :, :, None
-        ]
+        sizes = np.where(self.constant[:, columns], np.inf, np.where(sizes > 0, sizes, 1))
+        scale = sizes[:, :, None] ** -0.5
         values, vectors = np.linalg.eigh(A[:, :, columns] * scale * scale.mT)
         null, axes = values <= _NULL * len(columns), vectors * scale
         unseen = _inner(axes, B[:, :, columns] @ axes)

@@ -15,7 +15,6 @@ from fastdr.runtime.arrays import as_matrix, as_real, check_finite
 from fastdr.runtime.checks import check_choice, check_flag, check_real
 from fastdr.runtime.estimator import fits
 from fastdr.runtime.targets import as_target
-from fastdr.runtime.threads import Workers
 from fastdr.selection import least_squares
 from fastdr.selection.base import Selector, count_to_select
 from fastdr.selection.refitting import Folds, Refitting
@@ -126,7 +125,7 @@ class SequentialFeatureSelector(MetaEstimatorMixin, Selector, public=True):
             validate_data(self, X, skip_check_array=True)
         else:
             X = self._read(X, first=True, finite=not get_tags(self).input_tags.allow_nan)
-        d, workers = self.n_features_in_, Workers(self.n_jobs, self.verbose)
+        d, workers = self.n_features_in_, self._workers()
         count, tol = count_to_select(self.n_features_to_select, d), None
         if self.n_features_to_select == "auto" and self.tol is not None:
             count, tol = 1 if backward else d, self.tol

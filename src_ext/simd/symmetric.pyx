@@ -227,7 +227,7 @@ def top_pairs(const double[:, :] matrix, Py_ssize_t k):
             u = square + i * stride
             for c in range(k):
                 add_scaled(vectors + c * stride, -dot(u, vectors + c * stride, i), u, i)
-        rescale(values, ldexp(1, exponent) * (largest > 0), lanes)
-    if not (sound and (largest == 0 or 1e-140 < largest < 1e140)):
+        rescale(values, ldexp(1, exponent), lanes)
+    if not (sound and 1e-140 < largest < 1e140):
         return None
     return np.array(<double[:k]>values), np.array(<double[:k, :stride]>vectors)[:, :n], values[k]

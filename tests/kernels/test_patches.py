@@ -92,11 +92,9 @@ def test_local_axes(d, most, about_mean, distances):
 
 def test_assembly():
     graph, heads = ragged(700, 30, 0)
-    diagonal, factors, signs = (
-        normal(len(graph.head)),
-        normal(len(graph.head), 3),
-        np.array([1.0, -1, 1]),
-    )
+    diagonal = normal(len(graph.head))
+    factors = normal(len(graph.head), 3)
+    signs = np.array([1.0, -1, 1])
     expected = np.zeros((700, 700))
     for i, patch in enumerate(heads):
         rows = slice(graph.start[i], graph.start[i + 1])

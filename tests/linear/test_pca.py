@@ -180,10 +180,8 @@ def test_next_to_nothing_is_left(noise):
 
 
 def test_weighted_wide_sparse_rows():
-    X, weights = (
-        sp.random_array((400, 9000), density=0.003, rng=0, format="csr"),
-        np.arange(400) % 3,
-    )
+    X = sp.random_array((400, 9000), density=0.003, rng=0, format="csr")
+    weights = np.arange(400) % 3
     assert_same_model(
         PCA(3).fit(X, sample_weight=weights), PCA(3).fit(X.toarray(), sample_weight=weights), 1e-7
     )

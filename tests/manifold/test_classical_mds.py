@@ -38,10 +38,8 @@ def test_features_distances_and_similarities_agree():
 
 @pytest.mark.parametrize("name", ["eurodist", "UScitiesD"])
 def test_equals_r(name):
-    expected, model = (
-        r_values("cmdscale")[name],
-        ClassicalMDS(metric="precomputed").fit(r_table(name)),
-    )
+    expected = r_values("cmdscale")[name]
+    model = ClassicalMDS(metric="precomputed").fit(r_table(name))
     assert_same_axes(model.embedding_, expected["points"], 1e-10)
     assert_allclose(model.eigenvalues_, expected["eig"][:2])
     assert model.negative_share_ == pytest.approx(1 - expected["GOF"][0] / expected["GOF"][1])

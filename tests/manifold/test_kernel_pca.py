@@ -107,13 +107,11 @@ def test_bad_input():
         KernelPCA(2).fit(np.eye(4)).inverse_transform(np.eye(2))
 
 
-@pytest.mark.parametrize("n", [30, 400])
-def test_offsets_of_rows_and_columns_do_not_count(n):
+@pytest.mark.parametrize(("n", "level", "size"), [(30, 0, 1), (1000, 0, 1), (1000, 1e6, 0.01)])
+def test_offsets_of_rows_and_columns_do_not_count(n, level, size):
     K = pairwise_kernels(normal(n, 3), metric="rbf")
-    shifted, model = (
-        K + normal(n, 1, seed=1) + normal(n, seed=2),
-        KernelPCA(2, kernel="precomputed"),
-    )
+    shifted = K + level + size * (normal(n, 1, seed=1) + normal(n, seed=2))
+    model = KernelPCA(2, kernel="precomputed")
     expected = model.fit_transform(K)
     assert_allclose(model.fit_transform(shifted), expected, atol=1e-7)
     assert_allclose(model.transform(shifted), expected, atol=1e-7)

@@ -63,10 +63,8 @@ def test_reference():
     cv=st.sampled_from([3, ShuffleSplit(2, test_size=0.3, random_state=0)]),
 )
 def test_moments_choose_as_refitting_does(estimator, scoring, direction, floating, flaw, cv):
-    Z, target = (
-        X[:, :6] + 2,
-        np.column_stack([y, X[:, 0] + X[:, 6]]) if flaw == "two targets" else y,
-    )
+    Z = X[:, :6] + 2
+    target = np.column_stack([y, X[:, 0] + X[:, 6]]) if flaw == "two targets" else y
     Z[:, 3] = {
         "copy": Z[:, 1], "sum": Z[:, 1] - Z[:, 4], "constant": 0.1, "rare": np.arange(90) == 4,
         "near": Z[:, 1] + 1e-5 * Z[:, 3], "units": 1e8 * Z[:, 3],

@@ -47,9 +47,8 @@ def with_own(tables: Tables, workers: Workers) -> Tables:
 def without_own(tables: Tables, rows: np.ndarray) -> Tables:
     """Drop from each row's neighbours the row itself or, if it is not among them, the last."""
     others = np.argsort(tables[1] == rows[:, None], axis=1, kind="stable")[:, :-1]
-    return np.take_along_axis(tables[0], others, axis=1), np.take_along_axis(
-        tables[1], others, axis=1
-    )
+    distances, indices = (np.take_along_axis(table, others, axis=1) for table in tables)
+    return distances, indices
 
 
 class Blocks(NamedTuple):

@@ -10,13 +10,14 @@ from fastdr.kernels.metrics import Metric, Norm, compared_rows, stays_sparse
 from fastdr.kernels.neighbors import scan, tree
 from fastdr.kernels.neighbors.blocks import Blocks, Tables, first_edges
 from fastdr.kernels.neighbors.search import ForeignSearch, PrecomputedSearch, RowSearch, Search
-from fastdr.kernels.pairwise.distances import distance_recipe, power_of_two
+from fastdr.kernels.pairwise.distances import distance_recipe
 from fastdr.kernels.pairwise.tiles import compiled_tiles
 from fastdr.runtime import compiled
-from fastdr.runtime.arrays import Matrix, check_finite
+from fastdr.runtime.arrays import Matrix, check_finite, power_of_two
 from fastdr.runtime.sparse import csr_parts
 from fastdr.runtime.threads import Workers
 
+Target = Tables | np.ndarray  # tables to fill, or the radius of each query
 _ALWAYS_TREE = 3  # columns
 _MOST_TREE = 64
 _MOST_LISTED = 512  # neighbours; past this, keeping a sorted list costs more than selecting
@@ -113,7 +114,7 @@ class NormSearch(RowSearch):
         self,
         norm: Norm,
         queries: Matrix | None,
-        target: Tables | np.ndarray,
+        target: Target,
         workers: Workers,
         required: bool = False,
     ) -> list[np.ndarray] | None:
@@ -123,34 +124,47 @@ class NormSearch(RowSearch):
         if self.sparse or norm == Norm.MINKOWSKI or route == "blocks":
             return None
         self.asked += n if queries is None else len(queries)
-        m = n if queries is None else self.asked
-
-        # Seconds for one query, with its share of anything that is still to be built.
-        blocks = n * self._entry_seconds() + 1e-7 * k
-        scanning = math.inf
-        if k <= _MOST_LISTED or route == "scan":
-            scanning = n * (self.scan.seconds if self.scan else scan.pair_seconds(norm, d))
-            scanning *= 0.5 if queries is None else max(1, 12 / len(queries))
-            scanning += (
-                scan.ranking_seconds(n, d, k) + (not self.scan) * scan.build_seconds(n, d) / m
-            )
-        building = (not self.tree) * tree.build_seconds(n, d) / m
+        blocks, scanning, building = self._query_seconds(norm, queries, k)
         ceiling = min(blocks, scanning)
         sure = route == "tree" or (d <= _ALWAYS_TREE and k <= _MOST_LISTED and building < ceiling)
         if (sure and route != "scan") or (not route and d <= _MOST_TREE and building < ceiling / 8):
-            self.tree = self.tree or tree.Tree(self.rows, workers)
-            found = self.tree.search(norm, queries, workers, target, math.inf if sure else ceiling)
+            found = self._by_tree(norm, queries, target, math.inf if sure else ceiling, workers)
             if found is not None:
-                if not self._factors() and norm == self.norm and self.magnitude < 1e18:
-                    self.shortcut = self.tree.index.nearest_to_one
                 return found
         if route != "scan" and blocks <= scanning:
             return None
+        return self._by_scan(norm, queries, target, k, workers)
+
+    def _query_seconds(self, norm: Norm, queries: Matrix | None, k: int) -> tuple[float, ...]:
+        # One query by blocks and by the scan, and its share of building the tree.
+        n, d = self.rows.shape
+        m, scanning = n if queries is None else self.asked, math.inf
+        if k <= _MOST_LISTED or self.route == "scan":
+            scanning = n * (self.scan.seconds if self.scan else scan.pair_seconds(norm, d))
+            scanning *= 0.5 if queries is None else max(1, 12 / len(queries))
+            scanning += scan.ranking_seconds(n, d, k)
+            scanning += (not self.scan) * scan.build_seconds(n, d) / m
+        building = (not self.tree) * tree.build_seconds(n, d) / m
+        return n * self._entry_seconds() + 1e-7 * k, scanning, building
+
+    def _by_tree(
+        self, norm: Norm, queries: Matrix | None, target: Target, ceiling: float, workers: Workers
+    ) -> list[np.ndarray] | None:
+        self.tree = self.tree or tree.Tree(self.rows, workers)
+        found = self.tree.search(norm, queries, workers, target, ceiling)
+        as_given = not self._factors() and norm == self.norm and self.magnitude < 1e18
+        if found is not None and as_given:
+            self.shortcut = self.tree.index.nearest_to_one
+        return found
+
+    def _by_scan(
+        self, norm: Norm, queries: Matrix | None, target: Target, k: int, workers: Workers
+    ) -> list[np.ndarray] | None:
         if queries is not None:
             least, greatest = check_finite(queries, "queries", workers)
             if max(-least, greatest) > scan.REACH * (self.magnitude or 1):
                 return None
-        expected = None if queries is None else m
+        expected = None if queries is None else self.asked
         self.scan = self.scan or scan.Scan(norm, self.rows, self.magnitude, k, expected, workers)
         return self.scan.search(queries, workers, target)
 

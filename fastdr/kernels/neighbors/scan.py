@@ -9,9 +9,9 @@ import numpy as np
 from fastdr.kernels.metrics import Norm
 from fastdr.kernels.neighbors import projection
 from fastdr.kernels.neighbors.tree import partition
-from fastdr.kernels.pairwise.distances import power_of_two
 from fastdr.kernels.pairwise.tiles import sample_mean
 from fastdr.runtime import compiled
+from fastdr.runtime.arrays import power_of_two
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.memory import aligned_empty
 from fastdr.runtime.threads import Workers
@@ -189,9 +189,8 @@ class Scan:
         def search(start: int, stop: int) -> np.ndarray:
             panels = np.arange(len(self.panels))
             if self.projection is not None:  # nearest first, for tight limits early
-                gaps = self.middles - asked.columns[start:stop, : self.middles.shape[1]].mean(
-                    axis=0
-                )
+                middle = asked.columns[start:stop, : self.middles.shape[1]].mean(axis=0)
+                gaps = self.middles - middle
                 panels = np.argsort(np.vecdot(gaps, gaps))
             scan.reset(start, stop)
             found = scan.compare(start, stop, panels, False)

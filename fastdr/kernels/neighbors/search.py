@@ -65,8 +65,7 @@ class Search(ABC):
 
     def between(self, rows: np.ndarray, others: np.ndarray, workers: Workers) -> Tables:
         """Return, for each of some rows, the nearest of some others."""
-        search = type(self)(self.X[others], self.metric, workers)  # type: ignore[call-arg]
-        distances, indices = search.nearest(self.X[rows], 1, workers)
+        distances, indices = self._among(others, workers).nearest(self.X[rows], 1, workers)
         return distances[:, 0], others[indices[:, 0]]
 
     @abstractmethod
@@ -77,19 +76,18 @@ class Search(ABC):
     def _within(self, queries: Matrix | None, radii: np.ndarray, workers: Workers) -> Graph:
         """Return at least the edges within each query's radius."""
 
+    def _among(self, rows: np.ndarray, workers: Workers) -> "Search":
+        return type(self)(self.X[rows], self.metric, workers)  # type: ignore[call-arg]
+
     def _require_edges(self, queries: Matrix, radius: float, workers: Workers) -> None:
         # Count the edges among enough random pairs to foresee a graph that would not fit.
-        m, random = queries.shape[0], np.random.default_rng
-        side = int(math.sqrt(_EDGE_BYTES * m * self.n / 1e7))
+        m = queries.shape[0]
+        side = min(int(math.sqrt(_EDGE_BYTES * m * self.n / 1e7)), 3000)
         if side < 10 or self.metric.precomputed or not isinstance(self, RowSearch):
             return
-        rows, others = (
-            random(0).choice(m, min(side, 3000)),
-            random(1).choice(self.n, min(side, 3000)),
-        )
-        search = type(self)(self.X[others], self.metric, workers)  # type: ignore[call-arg]
-        count = len(search.within(queries[rows], radius, workers).head)
-        edges = max(count - 10, 0) / len(rows) ** 2 * m * self.n
+        rows, others = np.random.default_rng(0).integers([m, self.n], size=(side, 2)).T
+        count = len(self._among(others, workers).within(queries[rows], radius, workers).head)
+        edges = max(count - 10, 0) / side**2 * m * self.n
         job = f"A radius of {radius:g} gives about {edges:.1e} edges, which"
         memory.require(_EDGE_BYTES * edges, job, "Use a smaller one.")
 

@@ -25,6 +25,7 @@ from fastdr.runtime.arrays import (
     check_square,
     float_type,
     output_array,
+    power_of_two,
 )
 from fastdr.runtime.chunks import Chunked, as_rows, blocks_of
 from fastdr.runtime.threads import Workers
@@ -49,10 +50,8 @@ def compared_pair(
     right = left = left if sparse else left.astype(dtype, copy=False)
     if Y is not X:
         right, other = compared_rows(Y, "Y", metric, sparse, dtype, workers)
-        right, magnitude = (
-            right if sparse else right.astype(dtype, copy=False),
-            max(magnitude, other),
-        )
+        right = right if sparse else right.astype(dtype, copy=False)
+        magnitude = max(magnitude, other)
     return left, right, magnitude
 
 
@@ -69,11 +68,6 @@ def distance_tiles(metric: Metric, X: Matrix, Y: Matrix, dtype: Any, workers: Wo
         gain = power_of_two(magnitude, left.dtype)
         left, right = (left / gain,) * 2 if left is right else (left / gain, right / gain)
     return compiled_tiles(distance_recipe(metric, gain), left, right, workers)
-
-
-def power_of_two(magnitude: float, dtype: Any = np.float64) -> float:
-    """Return a normal power of two near `magnitude`. Dividing by it changes no digit."""
-    return 2.0 ** max(int(np.frexp(magnitude)[1]) - 1, np.finfo(dtype).minexp)
 
 
 def read_pair(X: Any, Y: Any, out: Any, whole: bool) -> tuple[Matrix, Matrix, Any, np.ndarray]:

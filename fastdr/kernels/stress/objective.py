@@ -56,10 +56,8 @@ class Stress:
 
     def sums(self, points: np.ndarray) -> tuple[Sums, np.ndarray]:
         """Return the sums, and the gradient of the first."""
-        axes, seconds = (
-            as_axes(points),
-            offset(self.n) * _PAIR_SECONDS * (1 + points.shape[1] / 2) / 2,
-        )
+        axes = as_axes(points)
+        seconds = offset(self.n) * _PAIR_SECONDS * (1 + points.shape[1] / 2) / 2
 
         def add(span: tuple[int, int]) -> tuple[tuple[float, ...], np.ndarray]:
             gradient, pairs = memory.aligned_empty(axes.shape), slice(*map(offset, span))

@@ -1,64 +1,28 @@
 """Time every contender of every job, and check its answer against fastdr's."""
 
-import ctypes
-import gc
 import pkgutil
 import re
-import threading
 import time
-from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 
 from benchmarks import jobs
 from benchmarks.harness import Prepared
+from benchmarks.memory import memory, private_memory, reset_peak
 
 JOBS = [
     job
     for module in pkgutil.iter_modules(jobs.__path__)
     for job in import_module(f"benchmarks.jobs.{module.name}").JOBS
 ]
-STATUS = Path("/proc/self/status")
 answers = {}
 
 
 @lru_cache(maxsize=1)
 def input_of(index):
     return JOBS[index].make()
-
-
-def memory(field):
-    return (
-        1024 * int(re.search(rf"{field}:\s+(\d+)", STATUS.read_text())[1]) if STATUS.exists() else 0
-    )
-
-
-def reset_peak():
-    gc.collect()
-    if STATUS.exists():
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5")
-    return memory("VmRSS")
-
-
-@contextmanager
-def private_memory(wanted):
-    """Linux keeps no peak of it, so it is sampled."""
-    samples, done = [], threading.Event()
-
-    def watch():
-        while wanted and not done.wait(0.005):
-            samples.append(memory("RssAnon"))
-
-    (thread := threading.Thread(target=watch)).start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        thread.join()
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -68,7 +68,7 @@ def customize(forward, backward, filled, transposed):
     graphs[0], graphs[1] = edges_of(forward), edges_of(backward)
     cdef Edges fill = edges_of(filled), below = edges_of(transposed)
     cdef Py_ssize_t u, i, way, work = 0, ways = 1 if backward is forward else 2
-    lengths = np.empty((ways, fill.start[fill.n]))
+    lengths = np.empty((ways, fill.start[fill.n] + 1))  # so that an empty row has an address
     marks = np.empty(lengths.shape, np.uint8)
     cdef double[:, ::1] length = lengths
     cdef uint8_t[:, ::1] needed = marks
@@ -95,4 +95,4 @@ def customize(forward, backward, filled, transposed):
             work += (fill.start[u + 1] - fill.start[u]) * (fill.start[u + 1] - fill.start[u])
             if work > 50_000_000:
                 work = check_interrupt()
-    return list(zip(lengths, marks.view(bool)))
+    return list(zip(lengths[:, :fill.start[fill.n]], marks.view(bool)[:, :fill.start[fill.n]]))

@@ -170,7 +170,7 @@ for job, given in jobs:
         job(given)
     except MemoryError as error:
         print(error, flush=True)
-print(len(jobs), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(len(jobs), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert not result.returncode, result.stderr

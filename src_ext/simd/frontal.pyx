@@ -147,7 +147,7 @@ cdef class Factor:
             front.m, self.widest = front.p + front.b, max(self.widest, front.b)
             front.lower, at = &storage[at], at + <Py_ssize_t>front.m * front.p
             if not self.symmetric:
-                front.upper, at = &storage[at], at + <Py_ssize_t>front.b * front.p
+                front.upper, at = &storage[0] + at, at + <Py_ssize_t>front.b * front.p
             if parent[f] >= 0:
                 self.sibling[f], self.child[parent[f]] = self.child[parent[f]], f
 

@@ -4,6 +4,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.linalg import block_diag
 from scipy.sparse.linalg import splu
 
 from fastdr import barycenter_graph, kneighbors_graph
@@ -83,5 +84,5 @@ def test_null_and_ordinary_values_together():
         Graph.from_csr(-links), links.sum(axis=1), 3, None, Workers()
     )
     waves = [np.cos(np.pi * (np.arange(n) + 0.5) / n) * (2 / n) ** 0.5 for n in (300, 200)]
-    assert_same_axes(found[:, 1:], sp.block_diag([wave[:, None] for wave in waves]).toarray())
+    assert_same_axes(found[:, 1:], block_diag(*waves).T)
     assert error == pytest.approx(sum(2 - 2 * np.cos(np.pi / n) for n in (300, 200)))

@@ -164,4 +164,4 @@ class RankStress(Stress):
         knots, first = np.unique(middles, return_index=True)
         means = np.add.reduceat(values * lengths, first) / np.add.reduceat(lengths, first)
         some = np.unique(np.linspace(0, len(knots) - 1, 2000).astype(int))
-        return np.append(0.0, knots[some]), np.append(0.0, means[some])
+        return np.concatenate([[0.0], knots[some]]), np.concatenate([[0.0], means[some]])

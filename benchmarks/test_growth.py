@@ -42,19 +42,36 @@ JOBS = {
     "`MDS`, fashion": (fastdr.MDS().fit, fashion, 1000, "n² an iteration"),
     "non-metric `MDS`, fashion": (fastdr.MDS(metric_mds=False).fit, fashion, 600, "n² log n"),
     "`PCA(20)`, 200 columns": (fastdr.PCA(20).fit_transform, columns(200), 60_000, "n"),
-    "LDA, 200 columns": (supervised(fastdr.LinearDiscriminantAnalysis(), True), columns(200), 60_000, "n"),
+    "LDA, 200 columns": (
+        supervised(fastdr.LinearDiscriminantAnalysis(), True),
+        columns(200),
+        60_000,
+        "n",
+    ),
     "`FactorAnalysis(20)`, fashion": (fastdr.FactorAnalysis(20).fit, fashion, 7000, "n"),
     "`FastICA(32)`, 32 columns": (fastdr.FastICA(random_state=0).fit, columns(32), 100_000, "n"),
     "forward selection of 5, fashion": (
         supervised(fastdr.SequentialFeatureSelector(LinearRegression(), n_features_to_select=5)),
-        fashion, 7000, "n",
+        fashion,
+        7000,
+        "n",
     ),
-    "`CorrelationSelector`, fashion": (supervised(fastdr.CorrelationSelector(20, 0.5)), fashion, 7000, "n"),
+    "`CorrelationSelector`, fashion": (
+        supervised(fastdr.CorrelationSelector(20, 0.5)),
+        fashion,
+        7000,
+        "n",
+    ),
     "`FeatureAgglomeration`, fashion": (fastdr.FeatureAgglomeration(32).fit, fashion, 7000, "n"),
     "SOM, fashion": (fastdr.SelfOrganizingMap().fit, fashion, 7000, "n"),
     "`Autoencoder`, 10 epochs, fashion": (fastdr.Autoencoder(max_iter=10).fit, fashion, 7000, "n"),
-    "`trustworthiness`, fashion": (lambda X: fastdr.trustworthiness(X, X[:, 400:402]), fashion, 2000, "n²"),
-}  # fmt: skip
+    "`trustworthiness`, fashion": (
+        lambda X: fastdr.trustworthiness(X, X[:, 400:402]),
+        fashion,
+        2000,
+        "n²",
+    ),
+}
 
 
 def measure(call, X):

@@ -47,9 +47,10 @@ class Result(NamedTuple):
 
 
 def draw(seed, index, longest):
-    """Return a case's call, input, threads and race. One case in sixty is as large as allowed."""
+    """Return a case's call, input, threads and race. A few cases are as large as allowed."""
     rng, call = np.random.default_rng([seed, index]), CALLS[index % len(CALLS)]
-    seconds = longest * rng.random() if rng.random() < 1 / 60 else min(longest, 2)
+    large = rng.random() < (0.15 if call.name in MANIFOLD else 0.01)
+    seconds = longest * rng.uniform(0.1, 1) if large else min(longest, 2)
     given = inputs.draw(rng, call.cost, seconds, call.sparse)
     threads = 1 if rng.random() < 0.3 else thread_count(None)
     return call, given, threads, call.race(given, rng, threads)
@@ -64,7 +65,7 @@ def measure(seed, index, longest):
     return Result(call.name, case, large, seconds, peer, theirs, bool(gap > race.tolerance))
 
 
-def summary(results, seed):
+def summary(results, options):
     groups = defaultdict(list)
     for result in results:
         groups[result.name].append(result)
@@ -72,7 +73,8 @@ def summary(results, seed):
     groups["**manifold fits from 5,000 rows**"] = [
         r for r in results if r.name in MANIFOLD and r.rows >= 5000
     ]
-    yield f"| call (seed {seed}) | cases | geometric mean | worst | slower | answers differ |"
+    sample = f"seed {options.seed}, {options.minutes:g} minutes"
+    yield f"| call ({sample}) | cases | geometric mean | worst | slower | answers differ |"
     yield "|---|---|---|---|---|---|"
     for name, group in groups.items():
         if gains := [result.gain for result in group]:
@@ -102,7 +104,7 @@ def main():
             else:
                 results += [result] * (result.peer != "none")
     results.sort(key=lambda result: (not result.slower, result.peer == "direct", result.gain))
-    table = list(summary(sorted(results, key=lambda result: result.name.lower()), options.seed))
+    table = list(summary(sorted(results, key=lambda result: result.name.lower()), options))
     print("\nThe worst:", *results[:30], "", *table, sep="\n")
     if not (options.only or options.cases):
         write_section("wide", lambda _: table)

@@ -189,8 +189,8 @@ def _(given, k, rng, threads):
 def _(given, k, rng, threads):
     inner = [LinearRegression(), Ridge(), DecisionTreeRegressor(max_depth=3, random_state=0)]
     inner, d = inner[rng.integers(3)], given.X.shape[1]
-    if d > 300:  # the peer would take minutes
-        raise TimeoutError
+    if d > 300:
+        raise TimeoutError("the peer would take minutes")
     backward = bool(d < 30 and rng.random() < 0.5)
     options = {"n_features_to_select": max(d - 2, 1) if backward else min(2, d - 1), "cv": 3}
     options["direction"] = "backward" if backward else "forward"

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from fastdr import stress
 from fastdr.kernels.stress.objective import RankStress, Stress
+from fastdr.kernels.stress.order import sorted_pairs
 from fastdr.kernels.stress.triangle import from_square
 from fastdr.runtime.threads import Workers
 from tests.support import noise, normal
@@ -68,3 +69,16 @@ def test_gradient(kind, n, k):
         step = normal(n, k, seed=seed + 2) * 1e-6
         difference = (function(Z + step)[0] - function(Z - step)[0]) / 2
         assert_allclose(np.sum(function(Z)[1] * step), difference, 1e-5, 1e-14)
+
+
+@pytest.mark.parametrize("n", [2, 9, 700])
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_sorted_pairs(n, decimals):
+    square = np.round(normal(n, n) + 1, decimals)
+    square[::7, ::5] = np.nan
+    targets = square[np.tril_indices(n, -1)]
+    pairs, ranked, runs = sorted_pairs(targets, n, Workers())
+    assert np.array_equal(ranked, np.sort(targets[targets > 0]))
+    assert np.array_equal(square[pairs >> 16, pairs & 0xFFFF], ranked)
+    assert len(set(pairs)) == len(pairs) == sum(run.stop - run.start for run in runs)
+    assert all(ranked[run.start - 1] < ranked[run.start] for run in runs[1:])

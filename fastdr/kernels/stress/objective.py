@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from fastdr.kernels.stress.order import MOST_ROWS, sorted_pairs
 from fastdr.kernels.stress.triangle import offset, rows_of
 from fastdr.runtime import compiled, memory
 from fastdr.runtime.threads import Workers
 
 _PAIR_SECONDS = 7e-10
-_MOST_RANKED = 2**16  # rows, since a pair is packed in 32 bits
 
 
 class Sums(NamedTuple):
@@ -105,19 +105,12 @@ class RankStress(Stress):
         workers: Workers,
     ) -> None:
         remedy = "Fit on fewer rows and transform the rest."
-        if n > _MOST_RANKED:
-            raise ValueError(f"Non-metric MDS takes at most {_MOST_RANKED:,} rows. {remedy}")
+        if n > MOST_ROWS:
+            raise ValueError(f"Non-metric MDS takes at most {MOST_ROWS:,} rows. {remedy}")
         memory.require(32 * len(targets), f"Ranking the pairs of {n:,} rows", remedy)
         targets[targets <= 0] = np.nan  # as in scikit-learn
-        order = np.argsort(targets)[: len(targets) - np.count_nonzero(np.isnan(targets))]
-        self.ranked = targets[order]
+        self.pairs, self.ranked, self.runs = sorted_pairs(targets, n, workers)
         self.tied = np.append(self.ranked[1:] == self.ranked[:-1], False).view(np.uint8)
-        rows = np.arange(n, dtype=np.uint32)
-        self.pairs = np.concatenate([i << np.uint32(16) | rows[:i] for i in rows])[order]
-        # Runs end where a tie does.
-        step = max(2**15, min(len(order) // 8, 2**20))
-        cuts = np.searchsorted(self.ranked, self.ranked[::step]).tolist()
-        self.runs = [slice(*run) for run in pairwise(sorted({*cuts, len(order)}))]
         self.primary = primary
         super().__init__(n, targets.astype(np.float64, copy=False), 1.0, weights, False, workers)
 

@@ -12,6 +12,8 @@ include "sorting.pxi"
 include "tiles.pxi"
 include "turning.pxi"
 
+from libc.math cimport rintf
+
 cdef enum:
     WIDTH = TILE_VECS * FLANES
 
@@ -78,7 +80,7 @@ cdef class Scan:
     cdef int norm
     cdef bint own, bounded
     cdef Py_ssize_t k, capacity
-    cdef float tolerance
+    cdef float tolerance, step
     cdef Rows queries, points
     cdef const float[:, ::1] left, query_rows, point_rows
     cdef const float[:, :, ::1] panels
@@ -98,7 +100,7 @@ cdef class Scan:
         self.left, self.left_bias, self.slack = queries.columns, queries.bias, queries.slack
         self.panels, self.panel_bias, self.stages = panels, points.bias, stages
         self.query_order, self.point_order = queries.order, points.order
-        self.bounded = points.whole is not None
+        self.bounded, self.step = points.whole is not None, min(queries.step, points.step)
         if self.bounded:
             self.query_rows, self.point_rows = queries.whole, points.whole
         # Each list is sorted, and begins with a 0 that is no entry.
@@ -157,8 +159,12 @@ cdef class Scan:
     ) noexcept nogil:
         if value > self.limit[i] or point > self.last_useful[i]:
             return
+        if self.step:
+            value = rintf(value / self.step) * self.step
         cdef double* entries = &self.lists[i, 0]
-        cdef double key = key_of(value, point)
+        cdef double key = key_of(max(value, <float>1e-36), point)
+        if self.step and key > entries[self.k]:  # the keys are exact, and so is their order
+            return
         cdef Py_ssize_t t = self.capacity - DLANES
         while t >= 0:
             vnarrow(
@@ -254,7 +260,6 @@ cdef class Scan:
                                 self.point_rows.shape[1],
                             )
                         if self.k:
-                            value = max(value, <float>1e-36)
                             self.offer(i, point, value, &scratch)
                             if mirror:
                                 self.offer(j, query, value, &scratch)

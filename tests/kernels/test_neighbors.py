@@ -79,6 +79,17 @@ def test_each_pair_serves_both_rows(metric, jobs):
     assert_within(found.within(None, nearest[0][0, 3], Workers(jobs)), table, nearest[0][0, 3])
 
 
+@pytest.mark.parametrize("metric", NORMS)
+@pytest.mark.parametrize("spoilt", [None, "rows", "queries"])
+def test_whole_numbers_and_those_nearly_whole(metric, spoilt):
+    X, queries = np.random.default_rng(0).poisson(0.4, (2, 900, 12)) * 1.0
+    if spoilt:
+        {"rows": X, "queries": queries}[spoilt][500:] += noise(400, 12) * 1e-3
+    found = search(X, "scan", metric)
+    assert_nearest(found.nearest(queries, 30, Workers()), all_distances(X, queries, metric))
+    assert bool(found.scan.points.step) == (spoilt != "rows")
+
+
 @pytest.mark.parametrize("kind", ["plain", "offset", "copies", "fashion"])
 def test_projection_bound(kind):
     X = normal(6000, 100) * 0.85 ** np.arange(100) @ np.linalg.qr(normal(100, 100))[0]

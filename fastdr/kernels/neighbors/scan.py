@@ -31,6 +31,7 @@ class Coordinates(NamedTuple):
     bias: np.ndarray  # the filter's value starts as the sum of two of these
     slack: np.ndarray
     whole: np.ndarray | None  # every column in float32, if `columns` only give a bound
+    step: float  # between filter values, if the rows are whole numbers and the filter resolves it
 
 
 def pair_seconds(norm: Norm, d: int) -> float:
@@ -65,6 +66,7 @@ class Scan:
         # Large units keep small differences clear of float32's underflow.
         self.centre, self.scale = sample_mean(X), 2.0**24 / power_of_two(magnitude or 1.0)
         self.seconds = pair_seconds(norm, d)
+        self.tolerance = 2 * _ROUNDING * (d + 32)  # the filter's error, as a share of the value
         self.projection: projection.Projection | None = None
         m = n if queries is None else queries
         whole, plain = None, m * n * self.seconds / (2 if queries is None else 1)
@@ -93,11 +95,6 @@ class Scan:
         workers.split(pack, len(blocks), 3e-10 * width * len(signs), "packing")
         if self.projection is not None:
             self.middles = blocks[:, :, : self.projection.widths[0]].mean(axis=1)
-
-    @property
-    def tolerance(self) -> float:
-        """The filter's error as a share of the true value."""
-        return 2 * _ROUNDING * (self.points.exact.shape[1] + 32)
 
     def _centred(self, X: np.ndarray, width: int, workers: Workers) -> np.ndarray:
         n, d = X.shape
@@ -150,7 +147,21 @@ class Scan:
             bias[:n], slack[:n] = sizes / 2, 6 * _ROUNDING * (columns.shape[1] + 8) * sizes + 1e-34
         else:
             bias[:n], slack[:n] = 0, 4 * _ROUNDING * np.sqrt(sizes) * d**0.5 + 1e-18
-        return Coordinates(X, order, columns, bias, slack, whole)
+        step = self._step(X, sizes, slack[:n]) if (X[0] == np.rint(X[0])).all() else 0.0
+        return Coordinates(X, order, columns, bias, slack, whole, step)
+
+    def _step(self, X: np.ndarray, sizes: np.ndarray, slack: np.ndarray) -> float:
+        # Counts and bits are full of ties, which a filter that is exact can break by itself.
+        step, largest = float(self.scale), float(sizes.max())
+        if self.euclidean:
+            step, farthest = step * step / 2, 2 * largest
+        else:
+            farthest = 2 * math.sqrt(largest * X.shape[1])
+        if not float(slack.max()) + self.tolerance * farthest < step / 8 < 2.0**50:
+            return 0.0
+        rows = max(1, 2**15 // X.shape[1])
+        blocks = (X[at : at + rows] for at in range(0, len(X), rows))
+        return step * all((block == np.rint(block)).all() for block in blocks)
 
     def search(
         self,

@@ -42,9 +42,16 @@ def test_speed(index, name, benchmark, record):
     benchmark.group = f"{job.family}: {job.name}"
     before = reset_peak()
     time.sleep(0.3)  # the last library's threads stop spinning
+    # Memory is that of the first call, before the allocator or a fitted model holds any.
     with private_memory(job.private) as samples:
-        benchmark.pedantic(lambda: last.append(run()), setup=last.clear, rounds=rounds)
+        started = time.perf_counter()
+        last.append(run())
+        seconds = time.perf_counter() - started
     peak = max(samples, default=memory("VmHWM")) - before * (not job.whole_process)
+    if rounds > 1:
+        more = max(rounds - 1, min(int(1 / seconds), 100))
+        benchmark.pedantic(lambda: last.append(run()), setup=last.clear, rounds=more)
+        seconds = min(seconds, benchmark.stats.stats.min)
 
     answer, difference = job.digest(last.pop(), given), None
     if name == "fastdr":
@@ -52,4 +59,4 @@ def test_speed(index, name, benchmark, record):
     elif index in answers:
         difference = job.difference(answers[index], answer)
         assert difference <= job.looser.get(name, job.tolerance)
-    record(job, name, benchmark.stats.stats.min * job.scaled.get(name, 1), peak, difference)
+    record(job, name, seconds * job.scaled.get(name, 1), peak, difference)

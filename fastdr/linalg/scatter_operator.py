@@ -34,9 +34,9 @@ class ScatterOperator:
 
     @cached_property
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
-        # The spectrum of a few rows, and its axes.
+        # The spectrum of a few rows, and its axes: so few as to cost little beside any route.
         n, d = self.X.shape
-        count = min(n, _SAMPLE, max(24, 2**22 // d))
+        count = min(n, _SAMPLE, max(24, min(n // 6, 2**22 // d)))
         rows = self.X[np.sort(np.random.default_rng(0).choice(n, count, replace=False))]
         if not np.isfinite(values_of(rows)).all():
             check_finite(self.X, "X")

@@ -42,7 +42,7 @@ cdef inline void exact_lanes(
     int norm, const double* x, const real* data, Py_ssize_t d, const int32_t* index,
     Py_ssize_t count, double* out,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, r, whole = d - d % DLANES
+    cdef Py_ssize_t i, j, r, whole
     cdef const real* row[DLANES]
     cdef vd block[DLANES]
     cdef vd totals
@@ -50,7 +50,8 @@ cdef inline void exact_lanes(
     for i from 0 <= i < count by DLANES:
         for r in range(DLANES):
             row[r] = data + index[min(i + r, count - 1)] * d
-        totals = dsplat(0)
+        # Turning a block would cost more than a lone pair's additions.
+        totals, whole = dsplat(0), d - d % DLANES if count - i > 1 else 0
         for j from 0 <= j < whole by DLANES:
             for r in range(DLANES):
                 block[r] = vwiden(row[r] + j) - vwiden(x + j)

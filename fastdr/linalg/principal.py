@@ -19,7 +19,7 @@ from fastdr.linalg.moments import Moments, moments_of
 from fastdr.linalg.rows import SymmetricRows
 from fastdr.linalg.scatter_operator import ScatterOperator, pass_seconds
 from fastdr.runtime import memory
-from fastdr.runtime.arrays import Matrix
+from fastdr.runtime.arrays import Matrix, with_zero_rows
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.chunks import Chunked
 from fastdr.runtime.threads import Workers
@@ -232,7 +232,7 @@ def finished(found: Principal, k: int, dtype: Any) -> Principal:
                 extra = np.linalg.qr((extra - extra @ axes.T @ axes).T)[0].T
         axes = np.vstack([axes, extra])
     return found._replace(
-        axes=axes * axis_signs(axes)[:, None], values=np.pad(found.values, (0, missing))
+        axes=axes * axis_signs(axes)[:, None], values=with_zero_rows(found.values, k)
     )
 
 

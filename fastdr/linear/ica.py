@@ -13,7 +13,7 @@ from fastdr.linalg.eigen import axis_signs
 from fastdr.linalg.principal import principal_axes
 from fastdr.linear import fixed_point
 from fastdr.linear.base import InvertibleMap
-from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, rounded
+from fastdr.runtime.arrays import Matrix, as_matrix, check_finite, rounded, with_zero_rows
 from fastdr.runtime.blas import serial_blas
 from fastdr.runtime.checks import check_choice, check_int, check_real
 from fastdr.runtime.chunks import Chunked
@@ -162,15 +162,14 @@ class FastICA(InvertibleMap, public=True):
         scales = lengths[:, None] / (1 if self.whiten == "arbitrary-variance" else n**0.5)
         units = units[order] * axis_signs(units[order] @ (axes / scales))[:, None]
         k = len(axes) if self.n_components is None else k
-        padding = ((0, k - len(axes)), (0, 0))
-        self._forward = np.pad(units @ (axes / scales), padding)
-        self._backward, self._n_features_out = np.pad(units @ (axes * scales), padding), k
+        self._forward = with_zero_rows(units @ (axes / scales), k)
+        self._backward, self._n_features_out = with_zero_rows(units @ (axes * scales), k), k
         self.components_ = rounded(self._forward, X.dtype)
         self.mixing_ = rounded(self._backward.T, X.dtype)
-        self.negentropy_ = np.pad(negentropy[order], padding[0]).astype(X.dtype)
+        self.negentropy_ = with_zero_rows(negentropy[order], k).astype(X.dtype)
         if self.whiten:
             self.mean_ = self._mean.astype(X.dtype)
-            self.whitening_ = rounded(np.pad(axes / lengths[:, None], padding), X.dtype)
+            self.whitening_ = rounded(with_zero_rows(axes / lengths[:, None], k), X.dtype)
         return self
 
     def _check_settings(self) -> dict[str, Any]:

@@ -205,6 +205,11 @@ def rounded(values: np.ndarray, dtype: Any) -> np.ndarray:
     return result
 
 
+def with_zero_rows(values: np.ndarray, count: int) -> np.ndarray:
+    """Return a copy, continued with zeros to `count` rows."""
+    return np.concatenate([values, np.zeros((count - len(values), *values.shape[1:]))])
+
+
 def squares_in(lengths: np.ndarray, dtype: Any) -> np.ndarray:
     """Return squares in the input's float type, or in float64 if float32 cannot hold them."""
     largest = lengths.max(initial=0)

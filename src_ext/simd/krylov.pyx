@@ -11,6 +11,8 @@ include "level1.pxi"
 
 cdef enum:
     STRIP = 512  # columns at a time, so that the block stays in cache
+    TALL = 4  # a tile in registers: rows of the basis, by rows of the block
+    WIDE = 2 + 2 * (DLANES // 8)
 
 cdef struct Basis:
     double* rows
@@ -18,27 +20,83 @@ cdef struct Basis:
     double* overlap  # width x size
 
 
+cdef inline void add_overlaps(
+    Py_ssize_t tall, Py_ssize_t wide, Py_ssize_t count, Py_ssize_t stride, const double* old,
+    const double* new, double* overlap, Py_ssize_t size,
+) noexcept nogil:
+    # The products of `tall` rows of the basis with `wide` rows of the block.
+    cdef Py_ssize_t j, r, c
+    cdef vd sums[TALL * WIDE]
+    for r in range(tall * wide):
+        sums[r] = dsplat(0)
+    for j from 0 <= j < count by DLANES:
+        for r in range(tall):
+            for c in range(wide):
+                sums[c * tall + r] = vfma(
+                    vwiden(old + r * stride + j), vwiden(new + c * stride + j), sums[c * tall + r]
+                )
+    for c in range(wide):
+        for r in range(tall):
+            overlap[c * size + r] += vsum(sums[c * tall + r])
+
+
+cdef inline void remove_overlaps(
+    Py_ssize_t tall, Py_ssize_t wide, Py_ssize_t count, Py_ssize_t stride, const double* old,
+    double* new, const double* overlap, Py_ssize_t size,
+) noexcept nogil:
+    cdef Py_ssize_t j, r, c
+    cdef vd factors[TALL * WIDE]
+    cdef vd along[TALL]
+    cdef vd rest
+    for c in range(wide):
+        for r in range(tall):
+            factors[c * tall + r] = dsplat(-overlap[c * size + r])
+    for j from 0 <= j < count by DLANES:
+        for r in range(tall):
+            along[r] = vwiden(old + r * stride + j)
+        for c in range(wide):
+            rest = vwiden(new + c * stride + j)
+            for r in range(tall):
+                rest = vfma(factors[c * tall + r], along[r], rest)
+            vnarrow(new + c * stride + j, rest)
+
+
+cdef inline void sweep(
+    bint removing, Py_ssize_t tall, Basis* basis, Py_ssize_t row, Py_ssize_t column
+) noexcept nogil:
+    # One strip of `tall` rows of the basis, against the whole block.
+    cdef Py_ssize_t c = 0, stride = basis.stride, size = basis.size
+    cdef Py_ssize_t count = min(STRIP, stride - column)
+    cdef double* old = basis.rows + row * stride + column
+    cdef double* new
+    cdef double* overlap
+    while c < basis.width:
+        new, overlap = basis.rows + (size + c) * stride + column, basis.overlap + c * size + row
+        if c + WIDE <= basis.width:
+            if removing:
+                remove_overlaps(tall, WIDE, count, stride, old, new, overlap, size)
+            else:
+                add_overlaps(tall, WIDE, count, stride, old, new, overlap, size)
+            c += WIDE
+        else:
+            if removing:
+                remove_overlaps(tall, 1, count, stride, old, new, overlap, size)
+            else:
+                add_overlaps(tall, 1, count, stride, old, new, overlap, size)
+            c += 1
+
+
 cdef void subtract(Basis* basis, Py_ssize_t first, Py_ssize_t last, double* total) noexcept nogil:
     # Remove from the block its parts along rows first:last, and add their sizes to `total`.
-    cdef Py_ssize_t j, r, c, count, stride = basis.stride, size = basis.size
-    cdef double* block = basis.rows + size * stride
-    memset(basis.overlap, 0, basis.width * size * 8)
-    for j from 0 <= j < stride by STRIP:
-        count = min(STRIP, stride - j)
-        for r in range(first, last):
-            for c in range(basis.width):
-                basis.overlap[c * size + r] += dot(
-                    basis.rows + r * stride + j, block + c * stride + j, count
-                )
-    for j from 0 <= j < stride by STRIP:
-        count = min(STRIP, stride - j)
-        for r in range(first, last):
-            for c in range(basis.width):
-                add_scaled(
-                    block + c * stride + j, -basis.overlap[c * size + r],
-                    basis.rows + r * stride + j, count,
-                )
-    for r in range(basis.width * size * (total != NULL)):
+    cdef Py_ssize_t j, r, removing, whole = last - (last - first) % TALL
+    memset(basis.overlap, 0, basis.width * basis.size * 8)
+    for removing in range(2):
+        for j from 0 <= j < basis.stride by STRIP:
+            for r from first <= r < whole by TALL:
+                sweep(removing, TALL, basis, r, j)
+            for r in range(whole, last):
+                sweep(removing, 1, basis, r, j)
+    for r in range(basis.width * basis.size * (total != NULL)):
         total[r] += basis.overlap[r]
 
 

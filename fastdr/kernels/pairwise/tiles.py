@@ -247,7 +247,7 @@ def _padded(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
 
 
 def _sample(X: np.ndarray) -> np.ndarray:
-    return X[:: max(1, len(X) // min(256, max(24, len(X) // 32)))]
+    return X[:: max(1, len(X) // min(256, max(8, min(24, 2**15 // X.shape[1]), len(X) // 32)))]
 
 
 def _is_near(X: np.ndarray, centre: np.ndarray) -> bool:

@@ -104,6 +104,8 @@ class MDS(StressEmbedding, public=True):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        if isinstance(self.metric, bool):
+            raise TypeError(f"metric names a distance. Did you mean metric_mds={self.metric}?")
         check_flag("metric_mds", self.metric_mds)
         check_choice("ties", self.ties, ("secondary", "primary"))
         if self.normalized_stress != "auto":

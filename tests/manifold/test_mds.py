@@ -171,3 +171,8 @@ def test_near_copies_do_not_stall_sammon():
     X = normal(200, 5)
     near, exact = (Sammon().fit(np.vstack([X, X[:10] + gap])).stress_ for gap in (1e-9, 0))
     assert near == pytest.approx(exact, rel=1e-3)
+
+
+def test_the_old_meaning_of_metric_is_explained():
+    with pytest.raises(TypeError, match="metric_mds=False"):
+        MDS(metric=False).fit(np.eye(4))

@@ -1,5 +1,7 @@
 """The self-organising map, trained in batches (Kohonen, 1982 and 2013)."""
 
+from functools import reduce
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +33,7 @@ def _unit_sums(X: Matrix, units: np.ndarray, count: int, workers: Workers) -> np
         parts = np.ones(stop - start), units[start:stop], np.arange(stop - start + 1)
         return densify(sp.csc_array(parts, (count, stop - start)) @ X[start:stop])
 
-    return np.sum(workers.split(add, len(units), 5e-10 * X.shape[1], "", 4 * count), axis=0)
+    return reduce(iadd, workers.split(add, len(units), 5e-10 * X.shape[1], "", 4 * count))
 
 
 class SelfOrganizingMap(Estimator, public=True):

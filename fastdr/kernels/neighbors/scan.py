@@ -72,7 +72,7 @@ class Scan:
         whole, plain = None, m * n * self.seconds / (2 if queries is None else 1)
         with serial_blas():
             if self.euclidean and d >= 32 and plain > 2 * projection.setup_seconds(n, d):
-                whole = self._centred(X, -(-d // 32) * 32, workers)[:n]
+                whole = self._whole(X, workers)
                 found = projection.find_projection(whole, d, k, workers)
                 if found is not None and found.seconds * m * n < plain:
                     self.projection, self.seconds = found, found.seconds
@@ -96,16 +96,22 @@ class Scan:
         if self.projection is not None:
             self.middles = blocks[:, :, : self.projection.widths[0]].mean(axis=1)
 
-    def _centred(self, X: np.ndarray, width: int, workers: Workers) -> np.ndarray:
+    def _centred(self, X: np.ndarray, width: int, workers: Workers) -> tuple[np.ndarray, ...]:
+        # Return the padded rows, and their squared norms, taken while each is in the cache.
         n, d = X.shape
         out = aligned_empty((-(-n // _BLOCK) * _BLOCK, width), np.float32)
-        out[n:] = 0
+        out[n:], sizes = 0, np.empty(n, np.float32)
 
         def convert(start: int, stop: int) -> None:
-            compiled.centring.shift_rows(X[start:stop], self.centre, self.scale, out[start:stop])
+            rows = out[start:stop]
+            compiled.centring.shift_rows(X[start:stop], self.centre, self.scale, rows)
+            np.vecdot(rows, rows, out=sizes[start:stop])
 
         workers.split(convert, n, 4e-10 * d + 2e-9, "centring")
-        return out
+        return out, sizes
+
+    def _whole(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+        return self._centred(X, -(-X.shape[1] // 32) * 32, workers)[0][: len(X)]
 
     def _project(self, whole: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         assert self.projection is not None
@@ -132,10 +138,9 @@ class Scan:
         n, d = X.shape
         order = np.arange(n, dtype=np.int32)
         if self.projection is None:
-            columns = self._centred(X, d, workers)
-            sizes = np.vecdot(columns[:n], columns[:n])
+            columns, sizes = self._centred(X, d, workers)
         else:
-            whole = self._centred(X, -(-d // 32) * 32, workers)[:n] if whole is None else whole
+            whole = self._whole(X, workers) if whole is None else whole
             projected, sizes = self._project(whole, workers)
             # Nearby rows share tiles, so most tiles fail at the first stage.
             order = partition(np.ascontiguousarray(projected[:, :_ORDERING_AXES]), workers)[0]

@@ -4,10 +4,9 @@ include "common.pxi"
 include "simd.pxi"
 include "edges.pxi"
 include "dijkstra.pxi"
+include "relaxation.pxi"
 
 cdef enum:
-    WIDTH = 32
-    VECS = WIDTH // DLANES
     DEPTH = 2 * TILE_VECS  # vectors in a product's register tile
     NO_PREDECESSOR = -9999  # SciPy's mark
 
@@ -39,61 +38,6 @@ def dijkstra_rows(
                     out[rows[i], v] = <float>distance[v]
 
 
-cdef inline void pull(Edges* incoming, Py_ssize_t v, const vec* distance, vec* best) noexcept nogil:
-    # Lower `best` by every edge into v, for all sources at once.
-    cdef Py_ssize_t e, k
-    cdef const vec* tail
-    cdef vec weight
-    for e in range(incoming.start[v], incoming.start[v + 1]):
-        tail = distance + <Py_ssize_t>incoming.head[e] * VECS
-        weight = vlike(best[0], incoming.weight[e])
-        for k in range(VECS):
-            best[k] = vmin(best[k], tail[k] + weight)
-
-
-cdef inline void fill_infinite(vec* values) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(VECS):
-        values[k] = vlike(values[0], INFINITY)
-
-
-cdef bint settle(
-    Edges* ahead, Edges* behind, const int32_t[::1] sources, const int32_t* order,
-    Py_ssize_t reached, uint8_t* stale, vec* distance, double budget,
-) noexcept nogil:
-    cdef Py_ssize_t i, k, e, v, sweep = 0
-    cdef vec best[VECS]
-    cdef unsigned int lowered
-    cdef bint changed = True
-    for v in range(ahead.n):
-        fill_infinite(distance + v * VECS)
-    memset(stale, True, ahead.n)
-    for i in range(sources.shape[0]):
-        if vec is vf:
-            (<float*>(distance + <Py_ssize_t>sources[i] * VECS))[i] = 0
-        else:
-            (<double*>(distance + <Py_ssize_t>sources[i] * VECS))[i] = 0
-    while changed and budget > 0:
-        changed, sweep, budget = False, sweep + 1, budget - reached // 4
-        for i in range(reached):
-            v = order[i if sweep & 1 else reached - 1 - i]
-            if not stale[v]:
-                continue
-            stale[v], lowered = False, 0
-            fill_infinite(&best[0])
-            pull(behind, v, distance, &best[0])
-            budget -= behind.start[v + 1] - behind.start[v] + 2
-            for k in range(VECS):
-                lowered |= lanes_lt(best[k], distance[v * VECS + k])
-            if lowered:
-                changed = True
-                for k in range(VECS):
-                    distance[v * VECS + k] = vmin(best[k], distance[v * VECS + k])
-                for e in range(ahead.start[v], ahead.start[v + 1]):
-                    stale[ahead.head[e]] = True
-    return not changed
-
-
 @cython.final
 cdef class Batch:
     """Distances from up to BATCH_SIZE distinct sources, vertex-major: an edge is a few vectors.
@@ -109,6 +53,8 @@ cdef class Batch:
     cdef uint8_t* marked
     cdef int32_t* order
     cdef Heap heap
+    cdef Sweeps sweeps
+    cdef object swept  # the graph that `sweeps` has room for
 
     def __cinit__(self, Py_ssize_t n, bint single=False):
         self.arena, self.n, self.single = Arena(), n, single
@@ -127,20 +73,18 @@ cdef class Batch:
         cdef Edges ahead = edges_of(outgoing), behind = edges_of(incoming)
         cdef Py_ssize_t reached
         cdef bint settled
+        cdef Sweeps* sweeps = &self.sweeps
+        if incoming is not self.swept:
+            self.sweeps, self.swept = new_sweeps(self.arena, &behind), incoming
         with nogil:
             reached = dijkstra(
                 &ahead, &self.heap, &sources[0], sources.shape[0], self.lanes(0), NULL, self.order
             )
+            arrange(sweeps, &behind, self.order, reached)
             if self.single:
-                settled = settle(
-                    &ahead, &behind, sources, self.order, reached, self.marked, <vf*>self.distance,
-                    budget,
-                )
+                settled = settle(sweeps, &ahead, sources, self.marked, <vf*>self.distance, budget)
             else:
-                settled = settle(
-                    &ahead, &behind, sources, self.order, reached, self.marked, self.distance,
-                    budget,
-                )
+                settled = settle(sweeps, &ahead, sources, self.marked, self.distance, budget)
         return settled
 
     def climb_and_descend(self, upward, downward, const int32_t[::1] sources):
@@ -172,7 +116,7 @@ cdef class Batch:
                     best[k] = dsplat(INFINITY)
                     if reached[v]:
                         best[k] = distance[v * VECS + k]
-                pull(&down, v, distance, &best[0])
+                pull(&down, down.start[v], down.start[v + 1], distance, &best[0])
                 for k in range(VECS):
                     distance[v * VECS + k] = best[k]
 

@@ -84,6 +84,20 @@ def test_route_follows_the_graph():
     assert hierarchy(noise(5000, 20)) is None
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_one_batch_settles_graphs_of_any_degree(directed):
+    # Light edges make paths of many hops, which take many sweeps. The densest is read in place.
+    n, rng = 300, np.random.default_rng(0)
+    batch, sources = compiled.paths.Batch(n), np.arange(0, n, 10, dtype=np.int32)
+    for m in (n, 5 * n, 100 * n, 0):
+        edges = from_edges(n, rng.integers(0, n, m), rng.integers(0, n, m), rng.random(m) ** 8)
+        paths = Geodesics(Graph.from_csr(edges), directed, n, 1, "relaxation")
+        assert batch.relax(paths.outgoing, paths.incoming, sources, np.inf)
+        out = np.empty((len(sources), n))
+        batch.store(paths.slot, np.arange(len(sources)), out)
+        assert_array_equal(out, csgraph.dijkstra(edges, directed, sources))
+
+
 def test_relaxation_reports_an_exhausted_budget():
     graph = Graph.from_csr(awkward("random", 300)).simplified(backward=True)
     sources = np.arange(32, dtype=np.int32)

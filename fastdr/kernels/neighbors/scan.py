@@ -96,22 +96,25 @@ class Scan:
         if self.projection is not None:
             self.middles = blocks[:, :, : self.projection.widths[0]].mean(axis=1)
 
-    def _centred(self, X: np.ndarray, width: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        # Return the padded rows, and their squared norms, taken while each is in the cache.
+    def _centred(
+        self, X: np.ndarray, width: int, workers: Workers, sizes: np.ndarray | None = None
+    ) -> np.ndarray:
+        # `sizes` receives the rows' squared norms, taken while each is in the cache.
         n, d = X.shape
         out = aligned_empty((-(-n // _BLOCK) * _BLOCK, width), np.float32)
-        out[n:], sizes = 0, np.empty(n, np.float32)
+        out[n:] = 0
 
         def convert(start: int, stop: int) -> None:
             rows = out[start:stop]
             compiled.centring.shift_rows(X[start:stop], self.centre, self.scale, rows)
-            np.vecdot(rows, rows, out=sizes[start:stop])
+            if sizes is not None:
+                np.vecdot(rows, rows, out=sizes[start:stop])
 
         workers.split(convert, n, 4e-10 * d + 2e-9, "centring")
-        return out, sizes
+        return out
 
     def _whole(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        return self._centred(X, -(-X.shape[1] // 32) * 32, workers)[0][: len(X)]
+        return self._centred(X, -(-X.shape[1] // 32) * 32, workers)[: len(X)]
 
     def _project(self, whole: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         assert self.projection is not None
@@ -138,7 +141,8 @@ class Scan:
         n, d = X.shape
         order = np.arange(n, dtype=np.int32)
         if self.projection is None:
-            columns, sizes = self._centred(X, d, workers)
+            sizes = np.empty(n, np.float32)
+            columns = self._centred(X, d, workers, sizes)
         else:
             whole = self._whole(X, workers) if whole is None else whole
             projected, sizes = self._project(whole, workers)

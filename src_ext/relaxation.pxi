@@ -6,6 +6,7 @@ cdef enum:
     VECS = WIDTH // DLANES
     MOST_COPIED = 40  # edges a vertex; longer lists stream well in place, and a copy would be large
     FULL_SWEEPS = 4  # that reach nearly every vertex, so marking them would not pay
+    BOTH_WAYS = 3
 
 
 cdef struct Span:
@@ -38,7 +39,7 @@ cdef void arrange(
 ) noexcept nogil:
     # Copy edges in the order that they will be read: those from earlier vertices fill the arrays
     # from the front, the others from the back.
-    cdef Py_ssize_t i, e, v, earlier, front = 0, back = incoming.start[incoming.n]
+    cdef Py_ssize_t i, k, e, v, earlier, front = 0, back = incoming.start[incoming.n]
     cdef int32_t* head = <int32_t*>sweeps.edges.head
     cdef double* weight = <double*>sweeps.edges.weight
     cdef int32_t* place = sweeps.place
@@ -53,9 +54,9 @@ cdef void arrange(
     for i in range(count):
         prefetch(&incoming.start[order[min(i + 16, count - 1)]])
         e = incoming.start[order[min(i + 8, count - 1)]]
-        for v in range(3):
-            prefetch(incoming.head + e + 8 * v)
-            prefetch(incoming.weight + e + 8 * v)
+        for k in range(3):
+            prefetch(incoming.head + e + 8 * k)
+            prefetch(incoming.weight + e + 8 * k)
         v = order[i]
         sweeps.spans[0][i].start, sweeps.spans[1][i].stop = front, back
         for e in range(incoming.start[v], incoming.start[v + 1]):
@@ -109,9 +110,8 @@ cdef bint settle(
         changed, way, budget = sweep == 0, sweep & 1, budget - last // 4
         if sweep < FULL_SWEEPS:
             memset(stale, 1 << way, outgoing.n)
-        sweep += 1
         for i in range(last + 1):
-            if sweep <= FULL_SWEEPS:
+            if sweep < FULL_SWEEPS:
                 v = order[max(last - i - 6, 0) if way else min(i + 6, last)]
                 for k in range(4):
                     prefetch(<char*>(distance + v * VECS) + 64 * k)
@@ -130,7 +130,8 @@ cdef bint settle(
                 changed = True
                 for k in range(VECS):
                     distance[v * VECS + k] = vmin(best[k], distance[v * VECS + k])
-                if sweep >= FULL_SWEEPS:
+                if sweep + 1 >= FULL_SWEEPS:  # the next sweep visits only what is marked
                     for e in range(outgoing.start[v], outgoing.start[v + 1]):
-                        stale[outgoing.head[e]] = 3
+                        stale[outgoing.head[e]] = BOTH_WAYS
+        sweep += 1
     return not changed
